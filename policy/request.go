@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Request is a client's request as the policy sees it. The lane fills it with strings that point into its read
+// buffer, so whoever keeps a Request, or any string from it, past the call it was given in must clone it.
+type Request struct {
+	Method string
+	Target string // the path and query, exactly as the client sent them
+	Host   string
+	Header Fields // without Host
+	Peer   netip.Addr
+	TLS    bool
+
+	// HasBody is true if the request announced a body. Body holds it for a POST that may be a read.
+	HasBody bool
+	Body    []byte
+}
+
+// Clone returns a copy that shares no strings with r.
+func (r *Request) Clone() *Request {
+	c := *r
+	c.Method, c.Target, c.Host = strings.Clone(r.Method), strings.Clone(r.Target), strings.Clone(r.Host)
+	c.Header = make(Fields, len(r.Header))
+	for i, f := range r.Header {
+		c.Header[i] = Field{strings.Clone(f.Name), strings.Clone(f.Value)}
+	}
+	return &c
+}
+
+// Path is the target without its query. Logs use it, since a query may hold a secret.
+func (r *Request) Path() string {
+	path, _, _ := strings.Cut(r.Target, "?")
+	return path
+}
+
+// Field is one header line. Its name is in the form of http.CanonicalHeaderKey, and its value is trimmed.
+type Field struct{ Name, Value string }
+
+// Fields is a header as a list, which costs a hit far less to fill and to walk than a map. Lines of one name keep
+// their order; the order of different names means nothing.
+type Fields []Field
+
+// Get returns the values of the named field joined by commas, or "" if there is none.
+func (fs Fields) Get(name string) string {
+	var joined string
+	for _, f := range fs {
+		switch {
+		case f.Name != name:
+		case joined == "":
+			joined = f.Value
+		default:
+			joined += ", " + f.Value
+		}
+	}
+	return joined
+}
+
+// Has reports whether the named field is present, even if it is empty.
+func (fs Fields) Has(name string) bool {
+	return slices.ContainsFunc(fs, func(f Field) bool { return f.Name == name })
+}
