@@ -1,0 +1,184 @@
+package redistest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	masterName = "cache"
+	slots      = 16384
+	shards     = 3
+)
+
+// Group is a set of servers that replace a primary that dies: Sentinel or Cluster.
+type Group struct {
+	Nodes    []*Server // those that hold data
+	sentinel *Server   // nil in a cluster
+}
+
+// StartSentinel runs a primary, its replica and a sentinel.
+func StartSentinel() (*Group, error) { return startGroup((*Group).formSentinel) }
+
+// StartCluster runs three primaries.
+func StartCluster() (*Group, error) {
+	return startGroup(func(g *Group) error { return g.formCluster(shards) })
+}
+
+// StartReplicatedCluster runs three primaries with a replica each. It takes a few seconds longer than StartCluster.
+func StartReplicatedCluster() (*Group, error) {
+	return startGroup(func(g *Group) error { return g.formCluster(2 * shards) })
+}
+
+func startGroup(form func(*Group) error) (*Group, error) {
+	g := new(Group)
+	if err := form(g); err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Group) add(s *Server, err error) error {
+	if err == nil {
+		g.Nodes = append(g.Nodes, s)
+	}
+	return err
+}
+
+func (g *Group) formSentinel() (err error) {
+	if err := g.add(Start()); err != nil {
+		return err
+	}
+	port := strconv.Itoa(g.Nodes[0].port)
+	if err := g.add(Start("--replicaof", "127.0.0.1", port)); err != nil {
+		return err
+	}
+	if err := awaitReplica(g.Nodes[1]); err != nil {
+		return err
+	}
+	g.sentinel, err = start(func(s *Server) error {
+		file := filepath.Join(s.dir, "sentinel.conf")
+		s.args = []string{file, "--sentinel"}
+		return os.WriteFile(file, fmt.Appendf(nil, "port %d\nbind 127.0.0.1\nsentinel monitor %[2]s 127.0.0.1 %[3]s 1\n"+
+			"sentinel down-after-milliseconds %[2]s 500\nsentinel failover-timeout %[2]s 2000\n",
+			s.port, masterName, port), 0o600)
+	})
+	if err != nil {
+		return err
+	}
+	return await("the sentinel to find the replica", func() bool {
+		replicas := g.sentinel.client.Do(context.Background(), "sentinel", "replicas", masterName).Val()
+		return strings.Contains(fmt.Sprint(replicas), "master-link-status ok")
+	})
+}
+
+func awaitReplica(s *Server) error {
+	return await("a replica to catch up", func() bool { return s.Info("master_link_status") == "up" })
+}
+
+func (g *Group) formCluster(size int) error {
+	ctx := context.Background()
+	for i := range size {
+		var bus int
+		err := g.add(start(func(s *Server) (err error) {
+			bus, err = freePort()
+			s.args = append(s.dataArgs("--port"), "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(bus),
+				"--cluster-node-timeout", "1000", "--repl-ping-replica-period", "1")
+			return err
+		}))
+		if err != nil {
+			return err
+		}
+		node := g.Nodes[i]
+		err = node.client.Do(ctx, "cluster", "set-config-epoch", i+1).Err()
+		if i < shards {
+			err = errors.Join(err, node.client.ClusterAddSlotsRange(ctx, i*slots/shards, (i+1)*slots/shards-1).Err())
+		}
+		for _, earlier := range g.Nodes[:i] {
+			err = errors.Join(err, earlier.client.Do(ctx, "cluster", "meet", "127.0.0.1", node.port, bus).Err())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i, replica := range g.Nodes[shards:] {
+		id := g.Nodes[i].client.ClusterMyID(ctx).Val()
+		err := await("nodes to meet", func() bool { return replica.client.ClusterReplicate(ctx, id).Err() == nil })
+		if err != nil {
+			return err
+		}
+	}
+	for _, replica := range g.Nodes[shards:] {
+		if err := awaitReplica(replica); err != nil {
+			return err
+		}
+	}
+	return await("the cluster to agree", func() bool {
+		return !slices.ContainsFunc(g.Nodes, func(s *Server) bool {
+			return !s.clusterOK() || strings.Count(s.client.ClusterNodes(ctx).Val(), "slave") < size-shards
+		})
+	})
+}
+
+func (s *Server) clusterOK() bool {
+	return strings.Contains(s.client.ClusterInfo(context.Background()).Val(), "cluster_state:ok")
+}
+
+// URL is what to put in redis.url. That of a cluster names one node, and does not say that it is a cluster.
+func (g *Group) URL() string {
+	if g.sentinel != nil {
+		return g.sentinel.URL() + "?master_name=" + masterName
+	}
+	return g.Nodes[0].URL()
+}
+
+// Primary returns the running node that takes writes to the key, or nil while there is none.
+func (g *Group) Primary(key string) *Server {
+	ctx := context.Background()
+	for _, s := range g.Nodes {
+		// A cluster's other primaries answer MOVED.
+		if s.process != nil && s.Info("role") == "master" && s.client.Exists(ctx, key).Err() == nil {
+			return s
+		}
+	}
+	return nil
+}
+
+// Failover kills the primary that holds the key, and returns when its replica has taken over.
+func (g *Group) Failover(key string) error {
+	old := g.Primary(key)
+	if old == nil {
+		return errors.New("redistest: no primary holds the key")
+	}
+	old.Kill()
+	return await("a replica to take over", func() bool {
+		next := g.Primary(key)
+		return next != nil && g.announces(next)
+	})
+}
+
+// announces reports whether a client that asks now is told about the new primary.
+func (g *Group) announces(primary *Server) bool {
+	if g.sentinel == nil {
+		return !slices.ContainsFunc(g.Nodes, func(s *Server) bool { return s.process != nil && !s.clusterOK() })
+	}
+	addr, _ := g.sentinel.client.Do(context.Background(), "sentinel", "get-master-addr-by-name", masterName).StringSlice()
+	return strings.Join(addr, ":") == primary.Addr()
+}
+
+// Close kills every server.
+func (g *Group) Close() {
+	for _, s := range g.Nodes {
+		s.Close()
+	}
+	if g.sentinel != nil {
+		g.sentinel.Close()
+	}
+}

@@ -1,0 +1,223 @@
+// Package redistest starts real Redis servers on loopback, and breaks them, for tests and benchmarks.
+//
+// It runs the redis-server on PATH, or the program that FORECACHE_TEST_REDIS names, such as valkey-server.
+package redistest
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// patience bounds every wait for a server. It is long because tests share a loaded machine.
+const patience = 30 * time.Second
+
+// Program returns the path of the server that this package runs.
+func Program() (string, error) {
+	return exec.LookPath(cmp.Or(os.Getenv("FORECACHE_TEST_REDIS"), "redis-server"))
+}
+
+// Server is one Redis process. Only one goroutine at a time may start, stop or signal it.
+type Server struct {
+	port    int
+	dir     string
+	args    []string
+	user    *url.Userinfo
+	certs   *certificates // nil: no TLS
+	client  *redis.Client
+	process *exec.Cmd     // nil while the server is not running
+	exited  chan struct{} // closed when process has ended
+}
+
+// Start runs a server that saves nothing unless it is told to. The arguments are those of redis-server, such as
+// "--maxmemory", "8mb".
+func Start(args ...string) (*Server, error) {
+	return start(func(s *Server) error {
+		s.args = append(s.dataArgs("--port"), args...)
+		return nil
+	})
+}
+
+// start runs a server whose arguments configure sets. Another process can take a free port before the server
+// binds it, so it tries a few.
+func start(configure func(*Server) error) (s *Server, err error) {
+	for range 3 {
+		s = new(Server)
+		if err = s.create(configure); err == nil {
+			return s, nil
+		}
+		s.Close()
+	}
+	return nil, err
+}
+
+func (s *Server) create(configure func(*Server) error) (err error) {
+	if s.port, err = freePort(); err != nil {
+		return err
+	}
+	if s.dir, err = os.MkdirTemp("", "redistest"); err != nil {
+		return err
+	}
+	if err := configure(s); err != nil {
+		return err
+	}
+	password, _ := s.user.Password()
+	s.client = redis.NewClient(&redis.Options{
+		Addr: s.Addr(), Username: s.user.Username(), Password: password, TLSConfig: s.tlsConfig(),
+		Protocol: 2, DisableIdentity: true, ReadTimeout: patience,
+	})
+	return s.Restart()
+}
+
+func (s *Server) dataArgs(portFlag string) []string {
+	return []string{
+		portFlag, strconv.Itoa(s.port), "--bind", "127.0.0.1", "--dir", s.dir,
+		"--save", "", "--repl-diskless-sync-delay", "0",
+	}
+}
+
+// Addr is the server's host and port.
+func (s *Server) Addr() string { return "127.0.0.1:" + strconv.Itoa(s.port) }
+
+// URL is what to put in redis.url.
+func (s *Server) URL() string {
+	u := url.URL{Scheme: "redis", User: s.user, Host: s.Addr()}
+	if s.certs != nil {
+		u.Scheme, u.RawQuery = "rediss", s.certs.query()
+	}
+	return u.String()
+}
+
+// Client is a connection for looking at the server or changing it. The server closes it.
+func (s *Server) Client() *redis.Client { return s.client }
+
+// Freeze stops the process: connections stay open, and nothing is answered.
+func (s *Server) Freeze() error { return s.signal(freeze) }
+
+// Thaw undoes Freeze.
+func (s *Server) Thaw() error { return s.signal(thaw) }
+
+func (s *Server) signal(send func(*os.Process) error) error {
+	if s.process == nil {
+		return errors.New("redistest: the server is not running")
+	}
+	return send(s.process.Process)
+}
+
+// Kill ends the process without letting it save.
+func (s *Server) Kill() {
+	if s.process != nil {
+		_ = s.process.Process.Kill() // it may have ended already
+		<-s.exited
+		s.process = nil
+	}
+}
+
+// Snapshot saves the data as it is now. Every later Restart goes back to it.
+func (s *Server) Snapshot() error { return s.client.Save(context.Background()).Err() }
+
+// Restart kills the server if it is running, and starts it on the same port: empty, or from the last Snapshot.
+func (s *Server) Restart() error {
+	s.Kill()
+	program, err := Program()
+	if err != nil {
+		return err
+	}
+	logPath := filepath.Join(s.dir, "log")
+	log, err := os.Create(logPath)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(program, s.args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, log, log, dieWithParent()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	exited := make(chan struct{})
+	s.process, s.exited = cmd, exited
+	go func() {
+		_ = cmd.Wait() // it always ends by being killed
+		close(exited)
+	}()
+	if err := s.awaitReady(); err != nil {
+		output, _ := os.ReadFile(logPath)
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
+}
+
+func (s *Server) awaitReady() error {
+	var ended error
+	err := await("the server to answer", func() bool {
+		select {
+		case <-s.exited:
+			ended = errors.New("redistest: the server exited")
+			return true
+		default:
+			return s.listening() && s.Info("process_id") == strconv.Itoa(s.process.Process.Pid) && s.Info("loading") != "1"
+		}
+	})
+	return cmp.Or(ended, err)
+}
+
+// listening keeps failed dials out of the client, which would log them and back off.
+func (s *Server) listening() bool {
+	c, err := net.DialTimeout("tcp", s.Addr(), time.Second)
+	return err == nil && c.Close() == nil
+}
+
+// Info returns one field of INFO, or "" if it is missing or the server does not answer.
+func (s *Server) Info(field string) string {
+	for _, section := range s.client.InfoMap(context.Background()).Val() {
+		if value, ok := section[field]; ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Close kills the server and removes its files.
+func (s *Server) Close() {
+	s.Kill()
+	if s.client != nil {
+		_ = s.client.Close()
+	}
+	_ = os.RemoveAll(s.dir)
+}
+
+func (s *Server) tlsConfig() *tls.Config {
+	if s.certs == nil {
+		return nil
+	}
+	return s.certs.client
+}
+
+func freePort() (int, error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	defer l.Close()
+	return l.Addr().(*net.TCPAddr).Port, nil
+}
+
+func await(what string, done func() bool) error {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("redistest: waited %s for %s", patience, what)
+		}
+	}
+	return nil
+}

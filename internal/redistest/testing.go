@@ -1,0 +1,74 @@
+package redistest
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+)
+
+// Need skips the test if there is no Redis server to run, or fails it if CI is true.
+func Need(t testing.TB) {
+	t.Helper()
+	_, err := Program()
+	switch {
+	case err == nil:
+	case os.Getenv("CI") == "true" || os.Getenv("FORECACHE_TEST_REDIS") != "":
+		t.Fatalf("this test needs a Redis server: %v", err)
+	default:
+		t.Skipf("this test needs a Redis server: %v", err)
+	}
+}
+
+// Run gives a test what start starts, and closes it when the test ends.
+func Run[T interface{ Close() }](t testing.TB, start func() (T, error)) T {
+	t.Helper()
+	Need(t)
+	started, err := start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(started.Close)
+	return started
+}
+
+// Real gives a test a server of its own, started with the given arguments.
+func Real(t testing.TB, args ...string) *Server {
+	t.Helper()
+	return Run(t, func() (*Server, error) { return Start(args...) })
+}
+
+// Endpoint is a Redis of any kind.
+type Endpoint interface{ URL() string }
+
+// Any gives a test a real server if there is one to run, and otherwise miniredis.
+func Any(t testing.TB) Endpoint {
+	t.Helper()
+	if _, err := Program(); err == nil || os.Getenv("FORECACHE_TEST_REDIS") != "" {
+		return Real(t)
+	}
+	return Mini(t)
+}
+
+type mini struct{ *miniredis.Miniredis }
+
+func (m mini) URL() string { return "redis://" + m.Addr() }
+
+// Mini gives a test a miniredis whose keys expire in real time.
+func Mini(t testing.TB) Endpoint {
+	m := miniredis.RunT(t)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		ticker := time.NewTicker(10 * time.Millisecond)
+		defer ticker.Stop()
+		for last := time.Now(); t.Context().Err() == nil; {
+			now := <-ticker.C
+			m.FastForward(now.Sub(last))
+			last = now
+		}
+	}()
+	t.Cleanup(func() { <-stopped })
+	return mini{m}
+}
