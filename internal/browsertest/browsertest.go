@@ -1,0 +1,180 @@
+// Package browsertest drives a page in headless Chromium, for tests.
+package browsertest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+)
+
+// patience bounds each step. It is only ever used up by a failing test, so it can allow for a loaded machine.
+const patience = 45 * time.Second
+
+// Page is a tab in a browser of its own. A step that fails ends the test.
+type Page struct {
+	t   testing.TB
+	ctx context.Context
+
+	mu     sync.Mutex
+	faults []string
+}
+
+// Open starts the browser and loads url. The browser ends with the test. Without one the test is skipped, or fails
+// if CI is true.
+func Open(t testing.TB, url string) *Page {
+	t.Helper()
+	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
+		chromedp.ExecPath(findBrowser(t)),
+		chromedp.StartTimeout(patience),
+		chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		// No name but localhost resolves, so a page that needs anything from outside fails.
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
+	)
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	p := &Page{t: t, ctx: ctx}
+
+	messages := chromedp.Console(ctx) // this starts the browser
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for m, err := range messages {
+			if err == nil && (m.IsException() || m.Type == chromedp.ConsoleError && m.Source != "network") {
+				p.mu.Lock()
+				p.faults = append(p.faults, m.String())
+				p.mu.Unlock()
+			}
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		stopBrowser()
+		watcher.Wait()
+	})
+	p.Go(url)
+	return p
+}
+
+func findBrowser(t testing.TB) string {
+	t.Helper()
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") == "true" {
+		t.Fatal("chromium is not on PATH, and CI=true")
+	}
+	t.Skip("chromium is not on PATH")
+	return ""
+}
+
+func run[T any](p *Page, step string, action chromedp.Action[T]) T {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	if err != nil {
+		p.t.Fatalf("browser: %s: %v (faults on the page: %q)", step, err, p.Faults())
+	}
+	return result
+}
+
+// Go loads url.
+func (p *Page) Go(url string) {
+	p.t.Helper()
+	run(p, "load "+url, chromedp.Navigate(url))
+}
+
+// Eval returns the value of a JavaScript expression, awaited if it is a promise.
+func Eval[T any](p *Page, expression string) T {
+	p.t.Helper()
+	return run(p, expression, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+}
+
+// Click clicks the element that a CSS selector names, once it is visible.
+func (p *Page) Click(selector string) {
+	p.t.Helper()
+	run(p, "click "+selector, chromedp.Click(chromedp.CSS(selector)))
+}
+
+// Type replaces the text of a form field by typing.
+func (p *Page) Type(selector, text string) {
+	p.t.Helper()
+	run(p, "type in "+selector, chromedp.Steps(
+		chromedp.WaitVisible(chromedp.CSS(selector)),
+		chromedp.Evaluate[chromedp.Void](element(selector)+".value = ''"),
+		chromedp.SendKeys(chromedp.CSS(selector), text),
+	))
+}
+
+// Text returns what an element shows, or "" if it is absent or hidden.
+func (p *Page) Text(selector string) string {
+	p.t.Helper()
+	return Eval[string](p, "(e => e?.checkVisibility() ? e.innerText : '')("+element(selector)+")")
+}
+
+// WaitText waits until what an element shows is accepted.
+func (p *Page) WaitText(selector string, accept func(text string) bool) {
+	p.t.Helper()
+	deadline := time.Now().Add(patience)
+	for text := p.Text(selector); !accept(text); text = p.Text(selector) {
+		if time.Now().After(deadline) {
+			p.t.Fatalf("browser: %s still shows %q (faults on the page: %q)", selector, text, p.Faults())
+		}
+		time.Sleep(25 * time.Millisecond)
+	}
+}
+
+// Scheme is a value of the prefers-color-scheme media feature.
+type Scheme string
+
+// The color schemes.
+const (
+	Light Scheme = "light"
+	Dark  Scheme = "dark"
+)
+
+// Display sets the size of the window, in CSS pixels, and the color scheme.
+func (p *Page) Display(width, height int64, scheme Scheme) {
+	p.t.Helper()
+	media := emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: string(scheme)}},
+	}
+	run(p, "set the display", chromedp.Steps(
+		chromedp.EmulateViewport(width, height),
+		chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+			_, err := chromedp.Call(ctx, emulation.SetEmulatedMedia, media)
+			return err
+		}),
+	))
+}
+
+// Screenshot returns the whole page as a PNG.
+func (p *Page) Screenshot() []byte {
+	p.t.Helper()
+	return run(p, "take a screenshot", chromedp.FullScreenshot(100))
+}
+
+// Faults returns the uncaught exceptions and console errors so far, breaches of the page's security policy among
+// them. Requests that got an error status do not count.
+func (p *Page) Faults() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.faults)
+}
+
+func element(selector string) string {
+	literal, _ := json.Marshal(selector) // a string always encodes
+	return fmt.Sprintf("document.querySelector(%s)", literal)
+}
