@@ -1,0 +1,83 @@
+package origin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync/atomic"
+
+	"forecache/policy"
+)
+
+// attempt is one request on its way to one server.
+type attempt struct {
+	url   url.URL
+	trace httptrace.ClientTrace
+
+	// The transport tries again by itself when a kept connection turns out to be closed, so these two can differ.
+	sent      atomic.Bool // it has had a connection
+	connected atomic.Bool // it got the last one that it asked for
+}
+
+// send gives the request to one server. If it returns an error and the request was not sent, the request's body is
+// unread and open.
+func (p *Pool) send(s *server, req *http.Request) (*http.Response, *Error) {
+	a := &attempt{url: *req.URL}
+	a.url.Scheme, a.url.Host = s.scheme, s.host
+	a.trace.GetConn = func(string) { a.connected.Store(false) }
+	a.trace.GotConn = func(httptrace.GotConnInfo) { a.sent.Store(true); a.connected.Store(true) }
+
+	ctx := httptrace.WithClientTrace(req.Context(), &a.trace)
+	var body *upload
+	if hasBody(req) {
+		body = &upload{body: req.Body, sent: &a.sent, timeout: p.origin.Timeout}
+		ctx = body.start(ctx)
+		defer body.stopClock()
+	}
+	out := req.WithContext(ctx)
+	out.URL, out.Host, out.Header = &a.url, cmp.Or(req.Host, p.origin.Host, s.host), keepUserAgent(req.Header)
+	if body != nil {
+		out.Body = body
+	}
+
+	s.busy.Add(1)
+	resp, err := p.transports.roundTrip(out)
+	s.busy.Add(-1)
+	if err == nil {
+		return resp, nil
+	}
+	if body != nil {
+		body.cancel(err)
+		err = context.Cause(ctx)
+	}
+	return nil, &Error{reason: a.reason(req.Context(), err), server: s.String(), sent: a.sent.Load(), cause: err}
+}
+
+func (a *attempt) reason(caller context.Context, err error) policy.Reason {
+	switch {
+	case caller.Err() != nil:
+		return Cause(caller.Err())
+	case errors.Is(err, errBrokenUpload):
+		return policy.BadRequest
+	case Cause(err) == policy.OriginTimeout:
+		return policy.OriginTimeout
+	case !a.connected.Load():
+		return policy.OriginUnreachable
+	}
+	return policy.OriginFailed
+}
+
+// keepUserAgent stops net/http from naming itself in a request whose client gave no name.
+func keepUserAgent(header http.Header) http.Header {
+	if _, ok := header["User-Agent"]; ok {
+		return header
+	}
+	with := make(http.Header, len(header)+1)
+	maps.Copy(with, header)
+	with["User-Agent"] = nil
+	return with
+}

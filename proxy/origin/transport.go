@@ -1,0 +1,108 @@
+package origin
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"forecache/policy"
+)
+
+const (
+	maxIdleConns   = 1024 // for each server
+	idleTimeout    = 50 * time.Second
+	maxAnswerHead  = 1 << 20
+	continueWait   = time.Second      // for a 100 Continue, before the body is sent anyway
+	pingAfter      = 15 * time.Second // of silence on an HTTP/2 connection
+	connectTimeout = 2 * time.Second  // where there is another server to try
+)
+
+// URL returns the URL of a request for the target, a path and query, that puts it on the wire byte for byte. The
+// exception is a path that starts with two slashes, in which characters that no URL may hold are escaped.
+func URL(target string) *url.URL {
+	path, query, hasQuery := strings.Cut(target, "?")
+	u := &url.URL{RawQuery: query, ForceQuery: hasQuery}
+	if !strings.HasPrefix(path, "//") {
+		u.Opaque = path
+		return u
+	}
+	// net/http would take such an Opaque for a host.
+	u.Path, u.RawPath = path, path
+	if decoded, err := url.PathUnescape(path); err == nil {
+		u.Path = decoded
+	}
+	return u
+}
+
+// transports hold the connections to an origin's servers.
+type transports struct {
+	usual   *http.Transport // HTTP/2 where TLS offers it
+	upgrade *http.Transport // only HTTP/1.1 can switch protocols
+}
+
+func newTransports(origin *policy.Origin, opts Options) transports {
+	t := transports{usual: newTransport(origin, opts), upgrade: newTransport(origin, opts)}
+	t.usual.Protocols.SetHTTP2(true)
+	return t
+}
+
+func newTransport(origin *policy.Origin, opts Options) *http.Transport {
+	connect := origin.Timeout
+	if len(origin.URLs) > 1 {
+		connect = min(connect, connectTimeout)
+	}
+	dial := opts.Dial
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	t := &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, connect)
+			defer cancel()
+			return dial(ctx, network, address)
+		},
+		TLSClientConfig: &tls.Config{
+			RootCAs:            opts.RootCAs,
+			ServerName:         certificateName(origin),
+			ClientSessionCache: tls.NewLRUClientSessionCache(len(origin.URLs)),
+		},
+		Protocols:              new(http.Protocols),
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: pingAfter},
+		TLSHandshakeTimeout:    connect,
+		ResponseHeaderTimeout:  origin.Timeout,
+		ExpectContinueTimeout:  continueWait,
+		IdleConnTimeout:        idleTimeout,
+		MaxIdleConnsPerHost:    maxIdleConns,
+		MaxResponseHeaderBytes: maxAnswerHead,
+		DisableCompression:     true,
+	}
+	t.Protocols.SetHTTP1(true)
+	return t
+}
+
+// certificateName is the name to ask for in TLS, or "" for that of the URL in use. Servers that are listed by their
+// addresses have certificates for the host that they serve.
+func certificateName(origin *policy.Origin) string {
+	for _, u := range origin.URLs {
+		if net.ParseIP(u.Hostname()) == nil {
+			return ""
+		}
+	}
+	return (&url.URL{Host: origin.Host}).Hostname()
+}
+
+func (t transports) roundTrip(req *http.Request) (*http.Response, error) {
+	if _, ok := req.Header["Upgrade"]; ok {
+		return t.upgrade.RoundTrip(req)
+	}
+	return t.usual.RoundTrip(req)
+}
+
+func (t transports) closeIdle() {
+	t.usual.CloseIdleConnections()
+	t.upgrade.CloseIdleConnections()
+}
