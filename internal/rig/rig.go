@@ -1,0 +1,129 @@
+// Package rig runs the built program on loopback, for benchmarks and end-to-end tests: instances as processes, a
+// mock origin, load, and a table of figures beside their targets.
+package rig
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// patience bounds the waits for a process. It is long because the machine may be loaded.
+const patience = 30 * time.Second
+
+// Rig owns a temporary folder and every process and mock origin started through it. It is safe for concurrent use.
+type Rig struct {
+	dir    string
+	binary func() (string, error)
+
+	mu      sync.Mutex
+	closers []func()
+}
+
+// New returns an empty rig. The caller must close it.
+func New() (*Rig, error) {
+	dir, err := os.MkdirTemp("", "forecache-rig")
+	if err != nil {
+		return nil, err
+	}
+	r := &Rig{dir: dir}
+	r.binary = sync.OnceValues(r.build)
+	return r, nil
+}
+
+// Dir is a folder that lasts until Close.
+func (r *Rig) Dir() string { return r.dir }
+
+// Binary returns the path of the program: FORECACHE_BINARY, or else one that it builds on the first call.
+func (r *Rig) Binary() (string, error) { return r.binary() }
+
+func (r *Rig) build() (string, error) {
+	if given := os.Getenv("FORECACHE_BINARY"); given != "" {
+		return filepath.Abs(given)
+	}
+	path := filepath.Join(r.dir, "forecache")
+	if runtime.GOOS == "windows" {
+		path += ".exe"
+	}
+	if output, err := exec.Command("go", "build", "-o", path, "forecache").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the program: %w\n%s", err, output)
+	}
+	return path, nil
+}
+
+// Sub returns a rig that uses the same binary and can be closed earlier, such as at the end of one run or test.
+func (r *Rig) Sub() (*Rig, error) {
+	dir, err := os.MkdirTemp(r.dir, "sub")
+	if err != nil {
+		return nil, err
+	}
+	sub := &Rig{dir: dir, binary: r.binary}
+	r.OnClose(sub.Close)
+	return sub, nil
+}
+
+// OnClose has Close call f. The last one given is called first.
+func (r *Rig) OnClose(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closers = append(r.closers, f)
+}
+
+// Close stops everything that was started, and removes the folder.
+func (r *Rig) Close() {
+	r.mu.Lock()
+	closers := r.closers
+	r.closers = nil
+	r.mu.Unlock()
+	for i := len(closers) - 1; i >= 0; i-- {
+		closers[i]()
+	}
+	_ = os.RemoveAll(r.dir)
+}
+
+// FreeAddr returns a loopback address that nothing listens on. Its port is below those that systems give to
+// outgoing connections, so load cannot take it before a server, or a restarted one, does.
+func FreeAddr() (string, error) {
+	const first, count = 12000, 20000
+	for range 100 {
+		addr := "127.0.0.1:" + strconv.Itoa(first+rand.IntN(count))
+		if l, err := net.Listen("tcp", addr); err == nil {
+			return addr, l.Close()
+		}
+	}
+	return "", errors.New("no free port on 127.0.0.1")
+}
+
+// Await polls done until it is true. The error names what did not happen. A limit of zero is 30 seconds.
+func Await(what string, limit time.Duration, done func() bool) error {
+	limit = cmp.Or(limit, patience)
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("waited %s for %s", limit, what)
+		}
+	}
+	return nil
+}
+
+// Sleep waits for d, and reports whether it did so before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
