@@ -1,0 +1,126 @@
+package lane
+
+import (
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// direct makes a TCP socket's system calls itself, so that a hit takes exactly two: one to read and one to write.
+// The socket is non-blocking, so they need not go through the scheduler. Waiting is still left to Go's poller.
+type direct struct {
+	raw syscall.RawConn // nil if the connection is not TCP
+
+	fd      uintptr // good while inPoll, during which only the polling goroutine uses the socket
+	inPoll  bool
+	drained bool  // the kernel has said that there is nothing more to read
+	reads   uint8 // counts up to 2
+}
+
+func (d *direct) open(c net.Conn) {
+	if tcp, ok := c.(*net.TCPConn); ok {
+		d.raw, _ = tcp.SyscallConn() // without it, everything goes through the net package
+	}
+}
+
+// poll calls step at once, and again whenever there may be more to read, until step returns true or the read deadline
+// passes. Within step, reads return errWouldBlock instead of waiting, and step returns false only after one has.
+func (d *direct) poll(step func() bool) error {
+	if d.raw == nil {
+		step()
+		return nil
+	}
+	return d.raw.Read(func(fd uintptr) bool {
+		d.fd, d.inPoll, d.drained = fd, true, false
+		done := step()
+		d.inPoll = false
+		return done
+	})
+}
+
+func (d *direct) polling() bool { return d.inPoll }
+
+// read saves the call that net.Conn makes after every request only to be told EAGAIN. A short read would not be proof
+// enough: the poller is edge-triggered, and a FIN that came with the request raises no second event. TCP_INQ has
+// the kernel say how much is left, and counts a FIN as a byte.
+func (d *direct) read(p []byte) (int, error) {
+	if d.drained {
+		return 0, errWouldBlock
+	}
+	var left struct {
+		unix.Cmsghdr
+		bytes int32
+		_     int32
+	}
+	vector := iovec(p)
+	message := unix.Msghdr{Iov: &vector, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&left))}
+	message.SetControllen(int(unsafe.Sizeof(left)))
+	n, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, d.fd, uintptr(unsafe.Pointer(&message)), 0)
+	switch {
+	case errno == unix.EAGAIN:
+		return 0, errWouldBlock
+	case errno == unix.EINTR:
+		return 0, nil
+	case errno != 0:
+		return 0, &net.OpError{Op: "read", Net: "tcp", Err: os.NewSyscallError("recvmsg", errno)}
+	case n == 0:
+		return 0, io.EOF
+	}
+	d.drained = left.Level == unix.SOL_TCP && left.Type == unix.TCP_CM_INQ && left.bytes == 0
+	d.countRead()
+	return int(n), nil
+}
+
+// countRead turns TCP_INQ on at the second read, so that a connection used only once does not pay for it.
+func (d *direct) countRead() {
+	if d.reads == 2 {
+		return
+	}
+	if d.reads++; d.reads == 2 {
+		_ = unix.SetsockoptInt(int(d.fd), unix.SOL_TCP, unix.TCP_INQ, 1) // without it, read goes on to EAGAIN
+	}
+}
+
+// write sends what the kernel takes at once. It reports no error: the caller writes the rest in the ordinary way and
+// meets the error there.
+func (d *direct) write(front, back []byte) int {
+	switch {
+	case d.inPoll:
+		return send(d.fd, front, back)
+	case d.raw == nil:
+		return 0
+	}
+	written := 0
+	_ = d.raw.Write(func(fd uintptr) bool {
+		written = send(fd, front, back)
+		return true
+	})
+	return written
+}
+
+func send(fd uintptr, front, back []byte) int {
+	var n uintptr
+	var errno syscall.Errno
+	if len(back) == 0 {
+		n, _, errno = unix.RawSyscall6(unix.SYS_SENDTO, fd,
+			uintptr(unsafe.Pointer(unsafe.SliceData(front))), uintptr(len(front)), unix.MSG_NOSIGNAL, 0, 0)
+	} else {
+		vectors := [2]unix.Iovec{iovec(front), iovec(back)}
+		message := unix.Msghdr{Iov: &vectors[0], Iovlen: 2}
+		n, _, errno = unix.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	}
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
+}
+
+func iovec(b []byte) unix.Iovec {
+	vector := unix.Iovec{Base: unsafe.SliceData(b)}
+	vector.SetLen(len(b))
+	return vector
+}

@@ -1,0 +1,23 @@
+//go:build !linux
+
+package lane
+
+import (
+	"errors"
+	"net"
+)
+
+// direct has shortcuts only on Linux. Elsewhere the lane reads and writes through the net package.
+type direct struct{}
+
+func (*direct) open(net.Conn)            {}
+func (*direct) polling() bool            { return false }
+func (*direct) read([]byte) (int, error) { return 0, errors.ErrUnsupported }
+func (*direct) write(_, _ []byte) int    { return 0 }
+
+func (*direct) poll(step func() bool) error {
+	step()
+	return nil
+}
+
+func listenConfig() net.ListenConfig { return net.ListenConfig{} }
