@@ -1,0 +1,177 @@
+// Package conn is the connection to Redis: it finds out what kind of Redis a URL leads to, bounds the time of every
+// call, and stops calling a Redis that has stopped answering until it is back.
+package conn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"go.uber.org/zap"
+)
+
+// The values of Options that are left empty.
+const (
+	DefaultPrefix  = "forecache"
+	DefaultTimeout = 250 * time.Millisecond
+)
+
+// maxCalls is how many calls to Do run at once. The rest queue here and not in the client's pool, where a burst of
+// our own would look like a timeout of Redis's.
+const maxCalls = 64
+
+var (
+	// ErrUnavailable is, or is wrapped by, the error of a call that did not get Redis's verdict. If it wraps a cause,
+	// the call was sent and may have taken effect.
+	ErrUnavailable = errors.New("redis is unavailable")
+
+	errBusy = fmt.Errorf("%w: too many calls are waiting", ErrUnavailable)
+)
+
+// Options are the redis settings.
+type Options struct {
+	URL     string
+	Prefix  string
+	Timeout time.Duration
+}
+
+// Call is the work of one round trip: a command, a script or a pipeline. It must use the context that it is given,
+// and must not keep the client. On a cluster it may reach the server twice.
+type Call = func(context.Context, redis.UniversalClient) error
+
+// Conn is a connection to Redis behind a breaker. A nil *Conn stands for no Redis, and is always down.
+type Conn struct {
+	prefix  string
+	timeout time.Duration
+	log     *zap.Logger
+	dialer  *dialer
+	calls   chan struct{} // a semaphore
+
+	session atomic.Pointer[session] // never nil; it has ended while the breaker is open
+	health  atomic.Pointer[Health]
+
+	life    context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open makes one attempt to connect, and succeeds even if that fails: it goes on trying until Close.
+func Open(o Options, log *zap.Logger) (*Conn, error) {
+	target, err := parseURL(o.URL)
+	if err != nil {
+		return nil, err
+	}
+	if err := ValidatePrefix(o.Prefix); err != nil {
+		return nil, err
+	}
+	// The client's own log is process-wide and has a line for every failed dial. The same errors reach us as values.
+	logging.Disable()
+
+	c := &Conn{
+		prefix:  cmp.Or(o.Prefix, DefaultPrefix),
+		timeout: cmp.Or(o.Timeout, DefaultTimeout),
+		log:     cmp.Or(log, zap.NewNop()),
+		calls:   make(chan struct{}, maxCalls),
+	}
+	c.dialer = &dialer{target: target, timeout: c.timeout}
+	c.life, c.stop = context.WithCancel(context.Background())
+	c.connect()
+	c.workers.Go(c.supervise)
+	return c, nil
+}
+
+// ValidatePrefix says what is wrong with a value of redis.prefix.
+func ValidatePrefix(prefix string) error {
+	if strings.ContainsAny(prefix, "{}") {
+		return errors.New("the prefix has a brace, which Redis Cluster reads as a hash tag; leave it out")
+	}
+	return nil
+}
+
+// Key joins the fleet's prefix and the parts with colons. Channels are named the same way.
+func (c *Conn) Key(parts ...string) string { return c.prefix + ":" + strings.Join(parts, ":") }
+
+// Timeout is how long one call may take.
+func (c *Conn) Timeout() time.Duration { return c.timeout }
+
+// Do runs call under the timeout, or returns ErrUnavailable at once while the breaker is open. A call that gets no
+// answer opens the breaker; an error reply, such as OOM or redis.Nil, is returned as it is.
+//
+// ctx can end the wait for a turn but not the call, so that an impatient caller is never taken for a slow Redis.
+func (c *Conn) Do(ctx context.Context, call Call) error {
+	s := c.current()
+	if !s.live() {
+		return ErrUnavailable
+	}
+	if err := c.awaitTurn(ctx, s); err != nil {
+		return err
+	}
+	defer func() { <-c.calls }()
+	return s.run(ctx, c.timeout, call)
+}
+
+// DoWithin is Do with its own timeout and no queue. It is for the few background loops that block in Redis, move
+// much data, or must not wait behind requests.
+func (c *Conn) DoWithin(ctx context.Context, timeout time.Duration, call Call) error {
+	return c.current().run(ctx, timeout, call)
+}
+
+func (c *Conn) awaitTurn(ctx context.Context, s *session) error {
+	select {
+	case c.calls <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case c.calls <- struct{}{}:
+		return nil
+	case <-time.After(c.timeout):
+		return errBusy
+	case <-s.ctx.Done():
+		return ErrUnavailable
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Up reports whether the breaker is closed.
+func (c *Conn) Up() bool { return c.current().live() }
+
+// Down returns a channel that is closed when the breaker opens, or already if it is open. Each unbroken stretch of
+// connection has a channel of its own.
+func (c *Conn) Down() <-chan struct{} { return c.current().ctx.Done() }
+
+// Retried returns at once while the breaker is closed, and otherwise when the next attempt to connect has ended.
+// The first attempt follows a failure without delay, so this tells an outage from a hiccup, or from a pause of this
+// process.
+func (c *Conn) Retried(ctx context.Context) {
+	if s := c.current(); c != nil && !s.live() {
+		select {
+		case <-s.replaced:
+		case <-c.life.Done():
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (c *Conn) current() *session {
+	if c == nil {
+		return failedSession(ErrUnavailable)
+	}
+	return c.session.Load()
+}
+
+// Close ends every call and subscription.
+func (c *Conn) Close() {
+	if c != nil {
+		c.stop()
+		c.workers.Wait()
+	}
+}

@@ -1,0 +1,182 @@
+package conn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Health describes Redis as it was last seen. It holds no secret. What INFO did not tell is left empty.
+type Health struct {
+	Up             bool     `json:"up"`
+	Address        string   `json:"address,omitempty"` // the first in the URL
+	Error          string   `json:"error,omitempty"`   // why it is down
+	Topology       Topology `json:"topology,omitempty"`
+	Version        string   `json:"version,omitempty"`
+	EvictionPolicy string   `json:"eviction_policy,omitempty"` // if primaries differ, the one that can lose most
+	UsedMemory     int64    `json:"used_memory"`               // over all primaries
+	MaxMemory      int64    `json:"max_memory"`                // zero if a primary has no limit
+	AppendOnly     bool     `json:"append_only"`               // on every primary
+	Advice         string   `json:"advice,omitempty"`          // empty if there is nothing to improve
+}
+
+// EvictsAnyKey reports whether Redis may drop a key that has no TTL.
+func (h Health) EvictsAnyKey() bool { return strings.HasPrefix(h.EvictionPolicy, "allkeys-") }
+
+// Meaning says what the eviction policy does to the cache.
+func (h Health) Meaning() string {
+	switch {
+	case h.EvictionPolicy == "":
+		return "Redis does not tell its eviction policy."
+	case h.MaxMemory == 0:
+		return "Redis has no memory limit, so it grows until records expire."
+	case h.EvictionPolicy == "noeviction":
+		return "When Redis is full it takes no new records, so each instance fetches for itself. Purges still work."
+	case h.EvictsAnyKey():
+		return "When Redis is full it may drop any key. Losing the journal empties the cache; no answer is wrong."
+	default:
+		return "When Redis is full it drops records, and keeps the journal and queued writes."
+	}
+}
+
+func (h Health) advice() string {
+	switch {
+	case h.EvictionPolicy == "":
+		return ""
+	case h.MaxMemory == 0:
+		return h.Meaning() + " Set maxmemory, and maxmemory-policy volatile-lfu."
+	case !strings.HasPrefix(h.EvictionPolicy, "volatile-"):
+		return h.Meaning() + " Set maxmemory-policy volatile-lfu."
+	default:
+		return ""
+	}
+}
+
+// Health returns what was seen within the last few seconds, without calling Redis.
+func (c *Conn) Health() Health {
+	if c == nil {
+		return Health{}
+	}
+	health := *c.health.Load()
+	health.Up = health.Up && c.Up()
+	return health
+}
+
+// Inspect asks Redis now. Its error says why Redis is down.
+func (c *Conn) Inspect(ctx context.Context) (Health, error) {
+	if c == nil {
+		return Health{}, ErrUnavailable
+	}
+	s := c.current()
+	health, err := c.inspect(ctx, s)
+	if err != nil {
+		health = c.unhealthy(cmp.Or(context.Cause(s.ctx), err))
+		return health, fmt.Errorf("%w: %s", ErrUnavailable, health.Error)
+	}
+	return health, nil
+}
+
+// unhealthy keeps what was known of the server before it went down.
+func (c *Conn) unhealthy(cause error) (health Health) {
+	if last := c.health.Load(); last != nil {
+		health = *last
+	}
+	health.Up, health.Address = false, c.dialer.addrs[0]
+	health.Error = c.dialer.redact(strings.TrimPrefix(cause.Error(), ErrUnavailable.Error()+": "))
+	if errors.Is(cause, context.DeadlineExceeded) {
+		health.Error = fmt.Sprintf("no answer within %s (redis.timeout)", c.timeout)
+	}
+	return health
+}
+
+func (c *Conn) inspect(ctx context.Context, s *session) (Health, error) {
+	var mu sync.Mutex
+	var primaries []info
+	ask := func(ctx context.Context, node *redis.Client) error {
+		fields, err := readInfo(ctx, node, s.topology)
+		mu.Lock()
+		defer mu.Unlock()
+		primaries = append(primaries, fields)
+		return err
+	}
+	err := s.run(ctx, c.timeout, func(ctx context.Context, client redis.UniversalClient) error {
+		if cluster, ok := client.(*redis.ClusterClient); ok {
+			return cluster.ForEachMaster(ctx, ask)
+		}
+		return ask(ctx, client.(*redis.Client))
+	})
+	if err == nil && len(primaries) == 0 {
+		err = errors.New("the cluster has no primaries yet")
+	}
+	if err != nil {
+		if ctx.Err() == nil {
+			s.end(err)
+		}
+		return Health{}, err
+	}
+	health := summarize(primaries)
+	health.Address, health.Topology = c.dialer.addrs[0], s.topology
+	return health, nil
+}
+
+// info holds the fields of INFO, which managed services allow where they block CONFIG.
+type info map[string]string
+
+// readInfo fails unless the node is a primary that is ready for commands.
+func readInfo(ctx context.Context, node *redis.Client, topology Topology) (info, error) {
+	if err := node.Ping(ctx).Err(); err != nil {
+		return nil, err
+	}
+	text, err := node.Info(ctx).Result()
+	if isOutage(err) { // a refusal is no fault: the cache works without INFO
+		return nil, err
+	}
+	if topology == Cluster {
+		text += node.ClusterInfo(ctx).Val()
+	}
+	fields := make(info)
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		fields[name] = value
+	}
+	switch {
+	case fields["role"] == "slave":
+		return nil, errors.New("the server is a replica; point the URL at the primary or at a sentinel")
+	case fields["loading"] == "1":
+		return nil, errors.New("the server is loading its data")
+	case fields["cluster_state"] == "fail":
+		return nil, errors.New("the cluster is down")
+	}
+	return fields, nil
+}
+
+func (i info) number(name string) int64 {
+	n, _ := strconv.ParseInt(i[name], 10, 64) // zero stands for unknown
+	return n
+}
+
+func summarize(primaries []info) Health {
+	h := Health{Up: true, AppendOnly: true}
+	limited := true
+	for _, node := range primaries {
+		h.Version = cmp.Or(node["valkey_version"], node["dragonfly_version"], node["redis_version"])
+		if !h.EvictsAnyKey() {
+			h.EvictionPolicy = node["maxmemory_policy"]
+		}
+		h.UsedMemory += node.number("used_memory")
+		h.MaxMemory += node.number("maxmemory")
+		limited = limited && node.number("maxmemory") > 0
+		h.AppendOnly = h.AppendOnly && node["aof_enabled"] == "1"
+	}
+	if !limited {
+		h.MaxMemory = 0
+	}
+	h.Advice = h.advice()
+	return h
+}
