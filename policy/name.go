@@ -1,6 +1,14 @@
 package policy
 
-import "github.com/cespare/xxhash/v2"
+import (
+	"encoding/binary"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+)
 
 // Name is something that a purge can name and a record can carry: a URL, a path, a prefix, a route or a tag.
 // It is a hash, so it has a fixed size and shows no secret. A collision costs a miss, never a wrong answer.
@@ -9,6 +17,9 @@ type Name uint64
 // Everything is the name that every record carries.
 const Everything Name = 0
 
+// maxTagBytes bounds an answer's tag headers. One with more is not stored, since a dropped tag is a missed purge.
+const maxTagBytes = 256 << 10
+
 // TagName names the records that carry a tag.
 func TagName(tag string) Name { return nameOf("tag:", tag) }
 
@@ -16,3 +27,120 @@ func TagName(tag string) Name { return nameOf("tag:", tag) }
 func (r *Route) Name() Name { return nameOf("route:", r.Label()) }
 
 func nameOf(kind, text string) Name { return Name(xxhash.Sum64String(kind + text)) }
+
+func pathName(canonical string) Name { return nameOf("path:", canonical) }
+
+func prefixName(canonical string) Name {
+	if canonical == "/" {
+		return Everything
+	}
+	return nameOf("prefix:", canonical)
+}
+
+// urlName is the same for every order and spelling of the pairs.
+func urlName(canonical string, pairs []pair) Name {
+	decoded := make([]string, len(pairs))
+	for i, p := range pairs {
+		decoded[i] = unescapeQuery(p.raw)
+	}
+	slices.Sort(decoded)
+	return nameOf("url:", canonical+"?"+strings.Join(decoded, "&"))
+}
+
+// appendPrefixNames gives the prefixName of every prefix but "/", in one pass over the path.
+func appendPrefixNames(names []Name, canonical string) []Name {
+	digest := xxhash.New()
+	_, _ = digest.WriteString("prefix:") // a hash's writes cannot fail
+	for segment := range strings.SplitSeq(canonical[1:], "/") {
+		_, _ = digest.WriteString("/" + segment)
+		names = append(names, Name(digest.Sum64()))
+	}
+	return names
+}
+
+// of narrows a name to one caller's records.
+func (n Name) of(caller Caller) Name {
+	return Name(xxhash.Sum64(binary.BigEndian.AppendUint64(caller[:], uint64(n))))
+}
+
+// RecordNames lists the names that the record of a read carries, given the header of its answer.
+func (p *Plan) RecordNames(answer http.Header) []Name {
+	names := append(make([]Name, 0, 16), Everything, p.Route.Name(), pathName(p.Path), urlName(p.Path, p.query))
+	names = appendPrefixNames(names, p.Path)
+	names = p.appendTags(names, p.Route.Tags)
+	for _, line := range answer["Surrogate-Key"] {
+		for tag := range strings.FieldsSeq(line) {
+			names = append(names, TagName(tag))
+		}
+	}
+	for _, line := range answer["Cache-Tag"] {
+		for tag := range strings.SplitSeq(line, ",") {
+			names = append(names, TagName(strings.TrimSpace(tag)))
+		}
+	}
+	names = appendGroups(names, answer["Cache-Groups"])
+	if p.Sharing == PerCaller {
+		for _, name := range names {
+			names = append(names, name.of(p.Caller()))
+		}
+	}
+	return slices.Clone(distinct(names))
+}
+
+func tagBytes(answer http.Header) (n int) {
+	for _, name := range [...]string{"Surrogate-Key", "Cache-Tag", "Cache-Groups"} {
+		for _, line := range answer[name] {
+			n += len(line)
+		}
+	}
+	return n
+}
+
+// WritePurges reports whether a write that was answered with this status may have changed something. A 502 or a 504
+// is no verdict: a gateway gives those when it does not know.
+func WritePurges(status int) bool {
+	return status >= 200 && status < 400 || status == http.StatusBadGateway || status == http.StatusGatewayTimeout
+}
+
+// WriteNames lists what a write purges, given the header of its answer, which is nil if there was none.
+func (p *Plan) WriteNames(answer http.Header) []Name {
+	names := []Name{pathName(p.Path), pathName(path.Dir(p.Path))}
+	if p.Method() == http.MethodDelete {
+		names = append(names, prefixName(p.Path))
+	}
+	for _, header := range [...]string{"Location", "Content-Location"} {
+		if linked, ok := p.LinkedPath(answer.Get(header)); ok {
+			names = append(names, pathName(linked))
+		}
+	}
+	names = p.appendTags(names, p.Route.OnWrite.Purge)
+	names = appendGroups(names, answer["Cache-Group-Invalidation"])
+	if p.Route.OnWrite.Scope == OnlyCaller && p.Route.Credentials == PerUser && p.HasCredentials() {
+		for i, name := range names {
+			names[i] = name.of(p.Caller())
+		}
+	}
+	return distinct(names)
+}
+
+func (p *Plan) appendTags(names []Name, tags []Template) []Name {
+	for _, tag := range tags {
+		names = append(names, TagName(tag.fill(p.Param)))
+	}
+	return names
+}
+
+// appendGroups reads a list of quoted strings (RFC 9875), whose parameters mean nothing yet.
+func appendGroups(names []Name, lines []string) []Name {
+	for _, line := range lines {
+		for group := range members(line) {
+			names = append(names, TagName(unquote(group[:indexUnquoted(group, ';')])))
+		}
+	}
+	return names
+}
+
+func distinct(names []Name) []Name {
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -47,20 +47,22 @@ type Fields []Field
 
 // Get returns the values of the named field joined by commas, or "" if there is none.
 func (fs Fields) Get(name string) string {
-	var joined string
+	values := make([]string, 0, 4)
 	for _, f := range fs {
-		switch {
-		case f.Name != name:
-		case joined == "":
-			joined = f.Value
-		default:
-			joined += ", " + f.Value
+		if f.Name == name {
+			values = append(values, f.Value)
 		}
 	}
-	return joined
+	return strings.Join(values, ", ")
 }
 
 // Has reports whether the named field is present, even if it is empty.
 func (fs Fields) Has(name string) bool {
 	return slices.ContainsFunc(fs, func(f Field) bool { return f.Name == name })
+}
+
+func (fs Fields) sortByName() {
+	if len(fs) > 1 {
+		slices.SortStableFunc(fs, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
+	}
 }

@@ -1,0 +1,104 @@
+package policy
+
+import (
+	"mime"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/vektah/gqlparser/v2/ast"
+	"github.com/vektah/gqlparser/v2/parser"
+)
+
+// maxGraphQLTokens bounds the parser's work and depth. The introspection query has about 200 tokens.
+const maxGraphQLTokens = 50_000
+
+// graphQLKind takes a POST for a read only if every operation in it is certainly a query. What cannot be read,
+// such as a persisted query, may be a mutation, and so is a write.
+func graphQLKind(r *Request) (Kind, Reason) {
+	if len(r.Body) > MaxReadBody || mutatesInURL(r.Target) {
+		return KindWrite, IsWrite
+	}
+	var operations []ast.Operation
+	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+	case mediaType == "application/graphql":
+		operations = append(operations, operationOf(string(r.Body), ""))
+	case gjson.ValidBytes(r.Body):
+		for _, call := range gjson.ParseBytes(r.Body).Array() { // a batch, or the one object
+			operations = append(operations, operationOfCall(call, strings.Contains(r.Target, "operationName")))
+		}
+	}
+	kind, reason := KindWrite, IsWrite
+	for i, operation := range operations {
+		switch {
+		case operation == ast.Mutation:
+			return KindWrite, IsWrite
+		case operation == ast.Subscription:
+			kind, reason = KindPass, Streamed
+		case i == 0:
+			kind, reason = KindRead, NoReason
+		}
+	}
+	return kind, reason
+}
+
+// operationOfCall distrusts a call that gives a field twice, here or in the URL: servers differ on which one counts.
+func operationOfCall(call gjson.Result, namedInURL bool) ast.Operation {
+	fields := map[string]string{}
+	repeated := false
+	call.ForEach(func(key, value gjson.Result) bool {
+		name := strings.ToLower(key.Str)
+		_, repeated = fields[name]
+		fields[name] = value.Str
+		return !repeated
+	})
+	switch {
+	case repeated:
+		return ast.Mutation
+	case namedInURL:
+		return operationOf(fields["query"], "")
+	}
+	return operationOf(fields["query"], fields["operationname"])
+}
+
+// operationOf returns the type of the named operation or, with no name, the least safe type in the document.
+func operationOf(query, name string) ast.Operation {
+	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: query}, maxGraphQLTokens)
+	if err != nil {
+		return ast.Mutation
+	}
+	var found ast.Operation
+	for _, operation := range document.Operations {
+		if (name == "" || operation.Name == name) && found != ast.Mutation && (found == "" || operation.Operation != ast.Query) {
+			found = operation.Operation
+		}
+	}
+	if found == "" {
+		return ast.Mutation
+	}
+	return found
+}
+
+// mutatesInURL reports whether the URL's query parameter holds a mutation, which some servers run even on a GET.
+func mutatesInURL(target string) bool {
+	_, query, _ := strings.Cut(target, "?")
+	for _, p := range appendPairs(nil, query, Filter{Mode: KeepOnly, Globs: []string{"query"}}) {
+		_, value, _ := strings.Cut(p.raw, "=")
+		if value = unescapeQuery(value); strings.Contains(value, "mutation") && operationOf(value, "") == ast.Mutation {
+			return true
+		}
+	}
+	return false
+}
+
+// JudgeBody says why an answer whose header allowed it may not be stored after all, or NoReason.
+func (p *Plan) JudgeBody(body []byte) Reason {
+	if p.Route.PostReads != GraphQLReads {
+		return NoReason
+	}
+	for _, answer := range gjson.ParseBytes(body).Array() {
+		if len(answer.Get("errors").Array()) > 0 {
+			return GraphQLErrors
+		}
+	}
+	return NoReason
+}

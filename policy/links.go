@@ -1,0 +1,99 @@
+package policy
+
+import (
+	"net/url"
+	"strings"
+)
+
+// HoldsLinks reports whether a response header of this name has URLs that Relink rewrites.
+func HoldsLinks(name string) bool {
+	return name == "Location" || name == "Content-Location" || name == "Link"
+}
+
+// Relink rewrites the URLs in a header for which HoldsLinks is true, so that those which point at the origin lead
+// back through the proxy.
+func (p *Plan) Relink(name, value string) string {
+	if name != "Link" {
+		return p.relink(value)
+	}
+	var out strings.Builder
+	for {
+		before, rest, _ := strings.Cut(value, "<")
+		reference, rest, found := strings.Cut(rest, ">")
+		if !found {
+			return out.String() + value
+		}
+		params := rest[:indexUnquoted(rest, ',')] // may quote a "<"
+		out.WriteString(before + "<" + p.relink(reference) + ">" + params)
+		value = rest[len(params):]
+	}
+}
+
+// relink keeps an absolute URL absolute, since many API clients request a "next" link as it stands.
+func (p *Plan) relink(reference string) string {
+	authority, target := splitReference(reference)
+	if authority == nil && !strings.HasPrefix(target, "/") {
+		return reference
+	}
+	scheme, host := p.publicBase()
+	atOrigin := authority != nil && p.Route.Origin.serves(authority)
+	if authority != nil && !atOrigin && !strings.EqualFold(authority.Host, host) {
+		return reference
+	}
+	if authority != nil && !atOrigin && p.Header.Has("X-Forwarded-Prefix") {
+		return reference // the origin was told the public URL, and has used it
+	}
+	moved, ok := p.Route.clientTarget(target)
+	switch {
+	case !ok:
+		return reference
+	case authority == nil || host == "":
+		return moved
+	case !atOrigin || strings.EqualFold(authority.Host, host):
+		return strings.TrimSuffix(reference, target) + moved // it names the proxy already, perhaps by a better scheme
+	}
+	return scheme + "://" + host + moved
+}
+
+// splitReference returns the scheme and host of an HTTP URL, or nil for any other reference, and the rest unchanged.
+func splitReference(reference string) (authority *url.URL, target string) {
+	scheme, rest, found := strings.Cut(reference, "//")
+	if !found || scheme != "" && !strings.EqualFold(scheme, "http:") && !strings.EqualFold(scheme, "https:") {
+		return nil, reference
+	}
+	end := strings.IndexAny(rest, "/?#")
+	if end < 0 {
+		end = len(rest)
+	}
+	return &url.URL{Scheme: strings.ToLower(strings.TrimSuffix(scheme, ":")), Host: rest[:end]}, rest[end:]
+}
+
+// serves reports whether a URL's host is one of the origin's. A default port may be left out on either side.
+func (o *Origin) serves(u *url.URL) bool {
+	same := func(host string) bool { return strings.EqualFold(withoutDefaultPort(host), withoutDefaultPort(u.Host)) }
+	for _, server := range o.URLs {
+		if same(server.Host) {
+			return true
+		}
+	}
+	return o.Host != "" && same(o.Host)
+}
+
+func withoutDefaultPort(host string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":443")
+}
+
+// LinkedPath returns the canonical path, on the proxy, that a Location or Content-Location of the origin's points at.
+// It fails for a URL on another site (RFC 9111, section 4.4).
+func (p *Plan) LinkedPath(reference string) (string, bool) {
+	base, baseErr := url.ParseRequestURI(p.Request.Path())
+	link, err := url.Parse(p.relink(reference))
+	if reference == "" || baseErr != nil || err != nil || link.Opaque != "" {
+		return "", false
+	}
+	if _, host := p.publicBase(); link.Host != "" && !strings.EqualFold(link.Host, host) {
+		return "", false
+	}
+	path, _ := canonicalPath(rooted(base.ResolveReference(link).EscapedPath()))
+	return path, true
+}
