@@ -1,0 +1,96 @@
+package config
+
+import (
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	"go.uber.org/zap/zapcore"
+
+	"forecache/policy"
+)
+
+// builder turns a decoded file into Settings, and checks what must hold between its values.
+type builder struct {
+	*report
+	file    *file
+	dir     string
+	origins map[string]*policy.Origin
+}
+
+func (b *builder) settings() Settings {
+	f, s := b.file, defaultSettings()
+	s.Listen = string(f.Listen.or(address(s.Listen)))
+	s.Lane = bool(f.Lane.or(boolean(s.Lane)))
+	s.MaxConnections = int(f.MaxConnections.or(count(s.MaxConnections)))
+	s.ShutdownTimeout = time.Duration(f.ShutdownTimeout.or(period(s.ShutdownTimeout)))
+	s.Memory = int64(f.Memory.or(size(s.Memory)))
+	s.Redis.URL = Secret(f.Redis.URL.value)
+	s.Redis.Prefix = string(f.Redis.Prefix.or(keyPrefix(s.Redis.Prefix)))
+	s.Redis.Timeout = time.Duration(f.Redis.Timeout.or(period(s.Redis.Timeout)))
+	s.Log.Access = bool(f.Log.Access.value)
+	if level, err := zapcore.ParseLevel(string(f.Log.Level.value)); err == nil && f.Log.Level.given() {
+		s.Log.Level = level
+	}
+	s.TLS = b.tls(f.TLS)
+	s.Admin = f.Admin.settings()
+	if !address(s.Admin.Listen).isLoopback() && s.Admin.Token == "" {
+		b.add(f.Admin.Listen.place, "%s can be reached from other machines, so it needs a token; "+
+			"set FORECACHE_ADMIN_TOKEN or admin.token, or listen on 127.0.0.1", quote(s.Admin.Listen))
+	}
+	s.Routes = b.routes()
+	return s
+}
+
+func (a adminSection) settings() Admin {
+	return Admin{Listen: string(a.Listen.or(address(defaultSettings().Admin.Listen))), Token: Secret(a.Token.value)}
+}
+
+func (b *builder) tls(t tlsSection) TLS {
+	if t.given() && (!t.Cert.given() || !t.Key.given()) {
+		b.add(t.place, "needs both cert and key; write tls: {cert: cert.pem, key: key.pem}")
+	}
+	return TLS{Cert: b.path(string(t.Cert.value)), Key: b.path(string(t.Key.value))}
+}
+
+// path resolves a file's name from the configuration's folder.
+func (b *builder) path(name string) string {
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(b.dir, name)
+}
+
+// origin returns one pointer for equal origins, so that their routes share one pool and one concurrency limit.
+func (b *builder) origin(o originSection) *policy.Origin {
+	if len(o.URLs.items) == 0 {
+		b.add(o.place, "names no server; add urls: [http://127.0.0.1:9000]")
+	}
+	if o.Host.given() && bool(o.PreserveHost.value) {
+		b.add(o.Host.place, "cannot go with preserve_host: true, which sends the client's Host; keep one")
+	}
+	origin := &policy.Origin{
+		URLs:           b.originURLs(o.URLs),
+		Timeout:        time.Duration(o.Timeout.or(period(defaultOriginTimeout))),
+		MaxConcurrency: int(o.MaxConcurrency.or(defaultMaxConcurrency)),
+		Host:           string(o.Host.value),
+		PreserveHost:   bool(o.PreserveHost.value),
+	}
+	identity := fmt.Sprint(*origin)
+	if b.origins[identity] == nil {
+		b.origins[identity] = origin
+	}
+	return b.origins[identity]
+}
+
+func (b *builder) originURLs(given list[originURL]) (urls []*url.URL) {
+	for _, item := range given.items {
+		urls = append(urls, item.value.URL)
+		if first := urls[0]; item.value.EscapedPath() != first.EscapedPath() {
+			b.add(item.place, "%s has another path than %s; give every server the same one",
+				quote(item.value.String()), quote(first.String()))
+		}
+	}
+	return urls
+}

@@ -1,0 +1,222 @@
+package config
+
+// The types in this file are the shape of forecache.yaml. The decoder and the JSON Schema both follow their tags,
+// and the fields' comments are the schema's descriptions: run go generate after a change.
+//
+//go:generate go test -run TestSchemaIsCurrent -update
+
+type file struct {
+	section
+	// Where editors find this schema. Forecache does not read it.
+	Schema setting[text] `yaml:"$schema"`
+	// The API to cache: its URL, or the long form.
+	Origin originSection `yaml:"origin"`
+	// The address that clients call. Default: 127.0.0.1:8080.
+	Listen setting[address] `yaml:"listen"`
+	// Serves HTTPS and HTTP/2 on listen.
+	TLS tlsSection `yaml:"tls"`
+	// The listener for the dashboard, metrics and purges.
+	Admin adminSection `yaml:"admin"`
+	// The tier that instances share. Without it, each instance caches alone.
+	Redis redisSection `yaml:"redis"`
+	// The room for records in this instance. Default: 256MiB.
+	Memory setting[size] `yaml:"memory"`
+	// What is logged.
+	Log logSection `yaml:"log"`
+	// The addresses and networks whose X-Forwarded-* and Forwarded headers are believed.
+	TrustedProxies list[network] `yaml:"trusted_proxies"`
+	// false serves hits through net/http alone. Default: true.
+	Lane setting[boolean] `yaml:"lane"`
+	// Client connections open at once; further ones get 503. Default: 20000.
+	MaxConnections setting[count] `yaml:"max_connections"`
+	// How long requests in flight may take to finish at shutdown. Default: 30s.
+	ShutdownTimeout setting[period] `yaml:"shutdown_timeout"`
+	// Settings for every route that does not give its own, and for paths that match no route.
+	Defaults rules `yaml:"defaults"`
+	// Rules by path. The most specific pattern wins, whatever the order.
+	Routes routeList `yaml:"routes"`
+}
+
+type originSection struct {
+	section
+	// Servers that give the same answers. A path in them is put in front of every request's.
+	URLs list[originURL] `yaml:"urls"`
+	// How long the origin may take to begin an answer. Default: 30s.
+	Timeout setting[period] `yaml:"timeout"`
+	// Cache fills in flight from one instance; the rest queue. Default: 256.
+	MaxConcurrency setting[count] `yaml:"max_concurrency"`
+	// The Host header to send. Default: the URL's.
+	Host setting[hostName] `yaml:"host"`
+	// true sends the client's Host on, and puts it in the key.
+	PreserveHost setting[boolean] `yaml:"preserve_host"`
+}
+
+type tlsSection struct {
+	section
+	// A PEM file with the certificate chain.
+	Cert setting[text] `yaml:"cert"`
+	// A PEM file with the private key.
+	Key setting[keyFile] `yaml:"key"`
+}
+
+type adminSection struct {
+	section
+	// The admin listener's address. Default: 127.0.0.1:9080.
+	Listen setting[address] `yaml:"listen"`
+	// The bearer token that calls need. Required off loopback.
+	Token setting[token] `yaml:"token"`
+}
+
+type redisSection struct {
+	section
+	// A redis:// or rediss:// URL. Sentinel and Cluster are found from the URL or the server.
+	URL setting[redisURL] `yaml:"url"`
+	// What every key starts with. One prefix is one fleet. Default: forecache.
+	Prefix setting[keyPrefix] `yaml:"prefix"`
+	// How long one command may take. Default: 250ms.
+	Timeout setting[period] `yaml:"timeout"`
+}
+
+type logSection struct {
+	section
+	// The least severe messages to log. Default: info.
+	Level setting[logLevel] `yaml:"level"`
+	// true logs a line for every request.
+	Access setting[boolean] `yaml:"access"`
+}
+
+type routeSection struct {
+	// A pattern such as /products/{id} or /static/*.
+	Path setting[pattern] `yaml:"path"`
+	rules
+}
+
+// rules are a route's settings. A route's own replace those under defaults, whole unless tagged otherwise.
+type rules struct {
+	section
+	// The lifetime of a successful answer whose headers give none. none undoes a ttl under defaults.
+	TTL setting[lifetime] `yaml:"ttl"`
+	// true ignores the origin's Cache-Control, Expires and Pragma, and uses ttl.
+	Override setting[boolean] `yaml:"override"`
+	// Replaces Cache-Control towards clients.
+	ClientCacheControl setting[cacheControl] `yaml:"client_cache_control"`
+	// false passes everything. Default: true.
+	Cache setting[boolean] `yaml:"cache"`
+	// The lifetime of 404 and 410 on a route with a ttl. Default: 10s, at most ttl.
+	NotFoundTTL setting[duration] `yaml:"not_found_ttl"`
+	// The share by which ttl varies, so that entries filled together do not expire together. Default: 0.15.
+	Jitter setting[share] `yaml:"jitter"`
+	// How eagerly hot entries are refreshed before they expire; 0 turns that off. Default: 1.
+	Beta setting[factor] `yaml:"beta"`
+	// How long an expired record is served while it is refreshed. Default: 0s.
+	StaleWhileRevalidate setting[duration] `yaml:"stale_while_revalidate"`
+	// How long an expired record is served while the origin fails. Default: 5m, or 0s with credentials.
+	StaleIfError setting[duration] `yaml:"stale_if_error"`
+	// Larger answers stream through unstored. Default: 8MiB.
+	MaxBody setting[size] `yaml:"max_body"`
+	// What a request with credentials may share. Default: pass.
+	Credentials setting[credentialMode] `yaml:"credentials"`
+	// The parts of a request that tell entries apart.
+	Key keySection `yaml:"key" overlay:"fields"`
+	// Which POST requests are reads. Default: off.
+	PostReads setting[postReads] `yaml:"post_reads"`
+	// true lets a client's Cache-Control: no-cache force a fetch.
+	ClientRefresh setting[boolean] `yaml:"client_refresh"`
+	// Names to purge the route's records by. {id} is filled in from the path.
+	Tags list[template] `yaml:"tags"`
+	// What a write does besides reaching the origin.
+	OnWrite writeSection `yaml:"on_write" overlay:"fields"`
+	// Sends the route elsewhere: a URL, or the long form.
+	Origin originSection `yaml:"origin"`
+	// Taken off the front of the path before it goes to the origin.
+	StripPrefix setting[pathPrefix] `yaml:"strip_prefix"`
+	// Stops made-up IDs. true is a guard with every default; false undoes one under defaults.
+	Guard guardSection `yaml:"guard" overlay:"fields"`
+}
+
+type keySection struct {
+	section
+	// The query parameters in the key. The others are not sent to the origin. Default: all.
+	Query filterSection[text] `yaml:"query"`
+	// The request headers in the key. The others are not sent to the origin. Default: all.
+	Headers filterSection[fieldName] `yaml:"headers"`
+	// The cookies that count as credentials; reads lose the others. Default: all.
+	Cookies cookieList `yaml:"cookies"`
+	// true keeps entries per client address.
+	ClientIP setting[boolean] `yaml:"client_ip"`
+}
+
+type filterSection[T glob[T]] struct {
+	section
+	// The only names to keep; * stands for any run of characters.
+	Only list[T] `yaml:"only"`
+	// The names to leave out; * stands for any run of characters.
+	Ignore list[T] `yaml:"ignore"`
+}
+
+type writeSection struct {
+	section
+	// through also fetches the URL again before answering; behind queues the write. Default: invalidate.
+	Mode setting[writeMode] `yaml:"mode"`
+	// caller purges only the writer's entries, on a per_user route. Default: all.
+	Scope setting[writeScope] `yaml:"scope"`
+	// More tags to purge. {id} is filled in from the path.
+	Purge list[template] `yaml:"purge"`
+}
+
+type guardSection struct {
+	section
+	off bool // guard: false
+	// strict answers 404 for an ID that the filter lacks; probe asks the origin, within a budget. Default: probe.
+	Mode setting[guardMode] `yaml:"mode"`
+	// The pattern's parameter that holds the ID. Default: the last.
+	Param setting[text] `yaml:"param"`
+	// Where the real IDs are listed. Needed for strict.
+	Source sourceSection `yaml:"source"`
+	// The gjson path of the new ID in the answer to a POST on the parent path. Default: id.
+	CreatedID setting[jsonPath] `yaml:"created_id"`
+	// Values of the parameter that are not IDs, such as me or search.
+	Allow list[text] `yaml:"allow"`
+	// The share of made-up IDs that the filter may take for real. Default: 0.0001.
+	FalsePositives setting[errorRate] `yaml:"false_positives"`
+	// Unknown IDs that each instance lets through in a second, once they stop existing. Default: 20.
+	ProbesPerSecond setting[count] `yaml:"probes_per_second"`
+}
+
+type sourceSection struct {
+	section
+	// The listing: a path on the route's origin, or a full URL.
+	URL setting[sourceURL] `yaml:"url"`
+	// A file with one ID a line, in place of url.
+	File setting[text] `yaml:"file"`
+	// The gjson path of the IDs in a page, such as data.#.id.
+	IDs setting[jsonPath] `yaml:"ids"`
+	// The gjson path of the next page's URL. Link rel="next" is followed without this.
+	Next setting[jsonPath] `yaml:"next"`
+	// Pages by a cursor in the body.
+	Cursor cursorSection `yaml:"cursor"`
+	// Pages by page number.
+	Page countingSection `yaml:"page"`
+	// Pages by the number of rows to skip.
+	Offset countingSection `yaml:"offset"`
+	// Headers to send with each request for the listing.
+	Headers headerMap `yaml:"headers"`
+	// How often the listing is read again. Default: 5m.
+	Every setting[period] `yaml:"every"`
+}
+
+type cursorSection struct {
+	section
+	// The gjson path of the cursor in a page.
+	From setting[jsonPath] `yaml:"from"`
+	// The query parameter to send it in.
+	Param setting[text] `yaml:"param"`
+}
+
+type countingSection struct {
+	section
+	// The query parameter that holds the number.
+	Param setting[text] `yaml:"param"`
+	// The first number. Default: 1 for page, 0 for offset.
+	Start setting[index] `yaml:"start"`
+}

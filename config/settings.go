@@ -1,0 +1,86 @@
+// Package config turns the file, the environment and the flags into validated Settings.
+//
+// The steps are: parse the YAML (syntax.go); decode it into the types of file.go, where every value remembers its
+// place (decode.go); lay the environment and the flags over it (overrides.go); and build the Settings, checking what
+// must hold between values (build.go, routes.go, guard.go).
+package config
+
+import (
+	"time"
+
+	"go.uber.org/zap/zapcore"
+
+	"forecache/policy"
+	"forecache/proxy/lane"
+	"forecache/store/conn"
+)
+
+// Settings is everything that an instance needs to run.
+type Settings struct {
+	File     string   // the file that was read; empty if there was none
+	Warnings []string // what looks like a mistake but may not be one
+
+	Listen          string
+	TLS             TLS
+	Lane            bool
+	MaxConnections  int
+	ShutdownTimeout time.Duration
+	Memory          int64
+	Admin           Admin
+	Redis           Redis
+	Log             Log
+	Secret          Secret // encrypts queued writes
+	Routes          *policy.Routes
+}
+
+// TLS names the proxy port's certificate and key files. The zero value means plain HTTP.
+type TLS struct{ Cert, Key string }
+
+// Enabled reports whether the proxy port speaks TLS.
+func (t TLS) Enabled() bool { return t != TLS{} }
+
+// Admin describes the admin listener.
+type Admin struct {
+	Listen string
+	Token  Secret
+}
+
+// Redis describes the second tier. An empty URL means that there is none.
+type Redis struct {
+	URL     Secret
+	Prefix  string
+	Timeout time.Duration
+}
+
+// Log says what is logged.
+type Log struct {
+	Level  zapcore.Level
+	Access bool
+}
+
+// Secret is text that does not show when it is printed or logged. Convert it to a string to use it.
+type Secret string
+
+func (Secret) String() string { return "(hidden)" }
+
+// MarshalText keeps the secret out of JSON.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+const (
+	defaultOriginTimeout  = 30 * time.Second
+	defaultMaxConcurrency = 256
+	defaultListingPeriod  = 5 * time.Minute
+)
+
+func defaultSettings() Settings {
+	return Settings{
+		Listen:          "127.0.0.1:8080",
+		Lane:            true,
+		MaxConnections:  lane.DefaultConnections,
+		ShutdownTimeout: 30 * time.Second,
+		Memory:          256 << 20,
+		Admin:           Admin{Listen: "127.0.0.1:9080"},
+		Redis:           Redis{Prefix: conn.DefaultPrefix, Timeout: conn.DefaultTimeout},
+		Log:             Log{Level: zapcore.InfoLevel},
+	}
+}

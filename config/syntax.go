@@ -1,0 +1,137 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// parseYAML returns the file's one document, or nil if it has none or cannot be parsed.
+func (d *decoder) parseYAML(data []byte) *yaml.Node {
+	if len(data) > maxFileSize {
+		d.add(place{source: d.name}, "the file is larger than %d MiB; is it the configuration?", maxFileSize>>20)
+		return nil
+	}
+	var root *yaml.Node
+	for parser := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := parser.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root
+		case err != nil:
+			d.syntaxError(err)
+			return nil
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			d.add(place{source: d.name, line: document.Line}, "a second document starts here; remove the --- line")
+			return nil
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// syntaxError reports the parser's complaint without the line's text, which may hold a secret.
+func (d *decoder) syntaxError(err error) {
+	var syntax *yaml.LoadError
+	if !errors.As(err, &syntax) {
+		d.add(place{source: d.name}, "not valid YAML: %v", err)
+		return
+	}
+	message, line := syntax.Message, syntax.Mark.Line
+	switch {
+	case syntax.Stage == yaml.ReaderStage:
+		message += "; save the file as UTF-8 text"
+	case strings.Contains(message, "unknown anchor"), strings.Contains(syntax.ContextMsg, "alias"):
+		message = "* starts an alias, and no anchor has that name; put quotes around a value that starts with *"
+	case strings.Contains(syntax.ContextMsg, "flow"):
+		line = syntax.ContextMark.Line
+		message += `; close the bracket, and put quotes around values inside it that have braces: ["product:{id}"]`
+	case strings.Contains(syntax.ContextMsg, "quoted"):
+		line = syntax.ContextMark.Line
+		message += "; close the quote, and use single quotes around a value that has backslashes"
+	case strings.Contains(syntax.ContextMsg, "simple key"):
+		line = syntax.ContextMark.Line
+		message += "; write key: value, with a space after the colon"
+	default:
+		message += "; indent with spaces, line up the keys of a block, and put quotes around a value with punctuation"
+	}
+	d.add(place{source: d.name, line: line}, "not valid YAML: %s", message)
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+// Aliases let a small file stand for a huge one, and a merge can name itself, so both are bounded.
+const (
+	maxNodes      = 2_000_000
+	maxMergeDepth = 16
+)
+
+// resolve follows an alias. It returns nil, having said why, for a node that must not be read.
+func (d *decoder) resolve(n *yaml.Node, at place) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	// A long value counts as many, since an alias can repeat it for nothing.
+	if d.nodes += 1 + len(n.Value)/32; d.nodes > maxNodes {
+		d.add(place{source: d.name}, "aliases expand to more than %d values; put what is shared under defaults", maxNodes)
+		return nil
+	}
+	if n.Style&yaml.TaggedStyle != 0 && n.ShortTag() != "!!str" {
+		d.add(at, "YAML tags are not supported; put quotes around a value that starts with !")
+		return nil
+	}
+	return n
+}
+
+// pair is an entry of a mapping.
+type pair struct{ key, value *yaml.Node }
+
+// pairs lists a mapping's entries, followed by those that it merges in with << and does not have itself.
+func (d *decoder) pairs(mapping *yaml.Node, at place, depth int) []pair {
+	var own, merged []pair
+	lines := map[string]int{}
+	for i := 0; i+1 < len(mapping.Content) && !d.full(); i += 2 {
+		key, value := d.resolve(mapping.Content[i], at), mapping.Content[i+1]
+		if key == nil {
+			return nil
+		}
+		here := place{at.source, key.Line, at.key}
+		switch first, repeated := lines[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
+			d.add(here, "a key must be a plain word; put quotes around a value that starts with { or [")
+		case repeated:
+			d.add(here, "%s is already set on line %d; keep one, or start a new list item with -", quoteKey(key.Value), first)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, d.merged(value, here, depth+1)...)
+		default:
+			own, lines[key.Value] = append(own, pair{key, value}), key.Line
+		}
+	}
+	for _, p := range merged {
+		if _, taken := lines[p.key.Value]; !taken {
+			own, lines[p.key.Value] = append(own, p), p.key.Line
+		}
+	}
+	return own
+}
+
+func (d *decoder) merged(n *yaml.Node, at place, depth int) (all []pair) {
+	switch n = d.resolve(n, at); {
+	case n == nil:
+	case depth > maxMergeDepth:
+		d.add(at, "<< is nested more than %d deep, or merges itself; put what is shared under defaults", maxMergeDepth)
+	case n.Kind == yaml.MappingNode:
+		return d.pairs(n, at, depth)
+	case n.Kind == yaml.SequenceNode:
+		for i := 0; i < len(n.Content) && d.nodes <= maxNodes; i++ {
+			all = append(all, d.merged(n.Content[i], at, depth+1)...)
+		}
+	default:
+		d.add(at, "<< takes an alias of a mapping, such as *common")
+	}
+	return all
+}

@@ -1,0 +1,135 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// text is one line that is not empty.
+type text string
+
+func (text) parse(s string) (text, error) {
+	switch {
+	case s == "":
+		return "", errors.New("is empty; give a value or remove it")
+	case strings.ContainsFunc(s, unicode.IsControl):
+		return "", errors.New("has a line break or a control character; write it on one line")
+	case strings.ContainsFunc(s, func(r rune) bool { return unicode.Is(unicode.Cf, r) }):
+		return "", errors.New("has an invisible character; type it again")
+	case strings.IndexAny(s, "“”‘’„") == 0:
+		return "", errors.New(`has curly quotes, which YAML takes as part of the value; use straight ones: "`)
+	}
+	return text(s), nil
+}
+
+// parseText is text's parse for a type with more rules. If ok fails, the complaint is the error.
+func parseText[T ~string](s string, ok func(string) bool, complaint string) (T, error) {
+	if _, err := text("").parse(s); err != nil {
+		return "", err
+	}
+	if !ok(s) {
+		return "", errors.New(complaint)
+	}
+	return T(s), nil
+}
+
+func isVisibleASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+type token string
+
+func (token) confidential() {}
+func (token) parse(s string) (token, error) {
+	return parseText[token](s, isVisibleASCII, "cannot be sent as a bearer token; use ASCII without spaces")
+}
+
+// keyFile is the path of a private key. It is confidential because people paste the key itself.
+type keyFile string
+
+func (keyFile) confidential() {}
+func (keyFile) parse(s string) (keyFile, error) {
+	if strings.Contains(s, "-----BEGIN") {
+		return "", errors.New("is a key, not a path; save it in a file and name that")
+	}
+	path, err := text("").parse(s)
+	return keyFile(path), err
+}
+
+// fieldName is the name of a header or a cookie, or a glob of one.
+type fieldName string
+
+func (fieldName) parse(s string) (fieldName, error) {
+	return parseText[fieldName](s, httpguts.ValidHeaderFieldName, "is not one name; separate names with commas: [a, b]")
+}
+
+type fieldValue string
+
+func (fieldValue) confidential() {}
+func (fieldValue) parse(s string) (fieldValue, error) {
+	return parseText[fieldValue](s, httpguts.ValidHeaderFieldValue, "cannot be sent in a header; write it on one line")
+}
+
+// cacheControl is a Cache-Control value, or the word none, which is empty.
+type cacheControl string
+
+// directives follows RFC 9111, section 5.2.
+var directives = regexp.MustCompile(`^(([A-Za-z][\w-]*)(=([\w.-]+|"[ !#-~]*"))? *(, *|$))+$`)
+
+func (cacheControl) parse(s string) (cacheControl, error) {
+	if s == "" || strings.EqualFold(s, none) {
+		return "", nil
+	}
+	return parseText[cacheControl](s, directives.MatchString, `is not a list of directives; try "public, max-age=60"`)
+}
+
+// jsonPath is a gjson path.
+type jsonPath string
+
+func (jsonPath) parse(s string) (jsonPath, error) {
+	isGJSON := func(s string) bool {
+		return !strings.HasPrefix(s, "$.") && !strings.HasPrefix(s, "$[") && !strings.Contains(s, "[*]") &&
+			!strings.Contains(s, "[]")
+	}
+	return parseText[jsonPath](s, isGJSON, `is JSONPath or jq, not a gjson path; write data.#.id, or "#.id" for a bare list`)
+}
+
+// template is a tag with {parameters}.
+type template string
+
+var braced = regexp.MustCompile(`\{[^{}]+\}`)
+
+func (template) parse(s string) (template, error) {
+	balanced := func(s string) bool { return !strings.ContainsAny(braced.ReplaceAllString(s, ""), "{}") }
+	return parseText[template](s, balanced, `has a stray brace; write a parameter as in "product:{id}"`)
+}
+
+// pattern is a route's path. policy.NewRoutes judges its syntax; this catches the habits of other routers, which
+// are valid patterns that would never match.
+type pattern string
+
+var foreignParameter = regexp.MustCompile(`/(?:<(?:\w+:)?(\w+)>|\[(\w+)\])(?:/|$)`)
+
+func (pattern) parse(s string) (pattern, error) {
+	if foreign := foreignParameter.FindStringSubmatch(s); foreign != nil {
+		return "", fmt.Errorf("has a parameter in another router's style; write {%s}", strings.Join(foreign[1:], ""))
+	}
+	single := func(s string) bool { return !strings.Contains(s, " /") && !strings.Contains(s, ",/") }
+	return parseText[pattern](s, single, "looks like several paths; give each its own route")
+}
+
+// pathPrefix is whole path segments, without a trailing slash, or the word none, which is empty.
+type pathPrefix string
+
+func (pathPrefix) parse(s string) (pathPrefix, error) {
+	if s = strings.TrimRight(s, "/"); s == "" || strings.EqualFold(s, none) {
+		return "", nil
+	}
+	plain := func(s string) bool { return s[0] == '/' && !strings.ContainsAny(s, "{}*?# ") }
+	return parseText[pathPrefix](s, plain, "is not a plain path; write one such as /api")
+}
