@@ -1,0 +1,92 @@
+package meter
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"forecache/policy"
+)
+
+// Stats are one instance's figures since it started.
+type Stats struct {
+	UptimeSeconds int64        `json:"uptime_seconds"`
+	Total         Traffic      `json:"total"`
+	Routes        []RouteStats `json:"routes"`
+	History       []Traffic    `json:"history"` // one for each of the last whole seconds, oldest first
+}
+
+// RouteStats are the figures of one route.
+type RouteStats struct {
+	Route      string  `json:"route"`
+	Cache      bool    `json:"cache"`
+	TTLSeconds float64 `json:"ttl_seconds,omitempty"`
+	Traffic
+	Stored         uint64  `json:"stored"`
+	EarlyRefreshes uint64  `json:"early_refreshes"`
+	Misses         []Miss  `json:"misses"`   // the most frequent first
+	SplitBy        []Split `json:"split_by"` // likewise
+}
+
+// Miss counts the requests that no record answered, for one reason.
+type Miss struct {
+	Reason  string `json:"reason"`
+	Count   uint64 `json:"count"`
+	Meaning string `json:"meaning"`
+	Advice  string `json:"advice,omitempty"`
+}
+
+// Stats returns the figures as they stand.
+func (m *Meter) Stats() Stats {
+	uptime := time.Since(m.started)
+	m.history.reach(uptime, m)
+	stats := Stats{
+		UptimeSeconds: int64(uptime / time.Second),
+		Total:         m.totals().traffic(),
+		History:       m.history.seconds(),
+	}
+	for _, o := range m.routes() {
+		stats.Routes = append(stats.Routes, o.stats())
+	}
+	return stats
+}
+
+// SplitBy returns the request headers that have caused misses on the route with this label since it was loaded.
+func (m *Meter) SplitBy(label string) []Split {
+	for _, o := range m.routes() {
+		if o.route.Label() == label {
+			return o.advisor.splits.list()
+		}
+	}
+	return nil
+}
+
+func (o *observer) stats() RouteStats {
+	var sum totals
+	sum.add(o.counts)
+	return RouteStats{
+		Route:          o.route.Label(),
+		Cache:          o.route.Cache,
+		TTLSeconds:     o.route.TTL.Seconds(),
+		Traffic:        sum.traffic(),
+		Stored:         o.counts.stored.Load(),
+		EarlyRefreshes: o.counts.originCauses[policy.EarlyRefresh].Load(),
+		Misses:         o.counts.misses(),
+		SplitBy:        o.advisor.splits.list(),
+	}
+}
+
+func (c *counts) misses() []Miss {
+	misses := []Miss{}
+	for reason := policy.NoReason + 1; reason < policy.Reasons; reason++ {
+		var count uint64
+		for _, result := range []policy.Result{policy.Miss, policy.Collapsed, policy.Pass, policy.Refused, policy.Failed} {
+			count += c.answers[result].reasons[reason].Load()
+		}
+		if count > 0 {
+			misses = append(misses, Miss{reason.String(), count, reason.Meaning(), reason.Advice()})
+		}
+	}
+	slices.SortStableFunc(misses, func(a, b Miss) int { return cmp.Compare(b.Count, a.Count) })
+	return misses
+}
