@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"mime"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,8 +18,8 @@ func graphQLKind(r *Request) (Kind, Reason) {
 		return KindWrite, IsWrite
 	}
 	var operations []ast.Operation
-	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
-	case mediaType == "application/graphql":
+	switch {
+	case mediaTypeOf(r.Header.Get("Content-Type")) == "application/graphql":
 		operations = append(operations, operationOf(string(r.Body), ""))
 	case gjson.ValidBytes(r.Body):
 		for _, call := range gjson.ParseBytes(r.Body).Array() { // a batch, or the one object

@@ -1,0 +1,164 @@
+package policy
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// maxSeconds is what a larger delta-seconds counts as (RFC 9111, section 1.2.2).
+const maxSeconds = 1 << 31
+
+// seconds is a directive's delta-seconds argument.
+type seconds struct {
+	given bool
+	value time.Duration
+}
+
+// set keeps the first of repeated directives, and takes a malformed argument for zero: both lean towards stale.
+func (s *seconds) set(argument string) {
+	if !s.given {
+		s.value, _ = parseSeconds(unquote(argument))
+		s.given = true
+	}
+}
+
+func (s seconds) or(fallback time.Duration) time.Duration {
+	if s.given {
+		return s.value
+	}
+	return fallback
+}
+
+func parseSeconds(digits string) (time.Duration, bool) {
+	var n int64
+	for i := range len(digits) {
+		if digits[i] < '0' || digits[i] > '9' {
+			return 0, false
+		}
+		n = min(n*10+int64(digits[i]-'0'), maxSeconds)
+	}
+	return time.Duration(n) * time.Second, digits != ""
+}
+
+// directives is a parsed Cache-Control, of a request or of an answer (RFC 9111, section 5.2, and RFC 5861).
+type directives struct {
+	present bool
+
+	noStore, noCache, private, public, mustRevalidate, mustUnderstand, noTransform, onlyIfCached bool
+
+	maxAge, sMaxAge, maxStale, minFresh, staleWhileRevalidate, staleIfError seconds
+}
+
+func parseDirectives(value string) directives {
+	var d directives
+	for member := range members(value) {
+		name, argument, _ := strings.Cut(member, "=")
+		d.set(strings.ToLower(strings.TrimSpace(name)), argument)
+	}
+	return d
+}
+
+// set takes no-cache and private for the whole answer even if they name fields, as the RFC allows.
+func (d *directives) set(name, argument string) {
+	d.present = true
+	switch name {
+	case "no-store":
+		d.noStore = true
+	case "no-cache":
+		d.noCache = true
+	case "private":
+		d.private = true
+	case "public":
+		d.public = true
+	case "must-revalidate", "proxy-revalidate":
+		d.mustRevalidate = true
+	case "must-understand":
+		d.mustUnderstand = true
+	case "no-transform":
+		d.noTransform = true
+	case "only-if-cached":
+		d.onlyIfCached = true
+	case "max-age":
+		d.maxAge.set(argument)
+	case "s-maxage":
+		d.sMaxAge.set(argument)
+	case "min-fresh":
+		d.minFresh.set(argument)
+	case "stale-while-revalidate":
+		d.staleWhileRevalidate.set(argument)
+	case "stale-if-error":
+		d.staleIfError.set(argument)
+	case "max-stale":
+		if d.maxStale.set(argument); argument == "" {
+			d.maxStale.value = maxSeconds * time.Second
+		}
+	}
+}
+
+// dictionaryMember is a member of a Structured Fields dictionary (RFC 9651), without its parameters.
+var dictionaryMember = regexp.MustCompile(`^([a-z*][a-z0-9_.*-]*)(?:=("(?:[^"\\]|\\.)*"|\(.*\)|[^\s",;]+))?$`)
+
+// parseTargeted reads CDN-Cache-Control (RFC 9213). Unlike Cache-Control it is a dictionary: a malformed one counts
+// as absent, and the last of repeated members wins.
+func parseTargeted(value string) directives {
+	arguments := map[string]string{}
+	for member := range members(value) {
+		match := dictionaryMember.FindStringSubmatch(member[:indexUnquoted(member, ';')])
+		if match == nil {
+			return directives{}
+		}
+		arguments[match[1]] = match[2]
+	}
+	d := directives{present: len(arguments) > 0}
+	for name, argument := range arguments {
+		_, isNumber := parseSeconds(argument)
+		takesNumber := strings.HasSuffix(name, "age") || strings.HasPrefix(name, "stale-")
+		if argument != "?0" && (isNumber || !takesNumber) {
+			d.set(name, argument)
+		}
+	}
+	return d
+}
+
+func fieldOf(header http.Header, name string) string { return strings.Join(header[name], ", ") }
+
+// ForbidsTransform reports whether an answer's body must reach clients in the coding that the origin gave it.
+func ForbidsTransform(answer http.Header) bool {
+	return parseDirectives(fieldOf(answer, "Cache-Control")).noTransform ||
+		answer["Content-Digest"] != nil || answer["Repr-Digest"] != nil || answer["Digest"] != nil ||
+		answer["Content-Md5"] != nil
+}
+
+// ClientCacheControl returns the Cache-Control that replaces the origin's towards clients, or "" if it stands.
+// The reason is why the answer is not stored, if it is not. An answer that is one caller's own is made private, so
+// that the route's setting cannot put it into a shared cache further out.
+func (p *Plan) ClientCacheControl(status int, answer http.Header, unstored Reason) string {
+	replacement := p.Route.ClientCacheControl
+	if unstored != NoReason && status >= http.StatusBadRequest || !isSafe(p.Method()) && p.Kind != KindRead {
+		return ""
+	}
+	switch {
+	case replacement == "" && p.Sharing == PerCaller && unstored == NoReason:
+		return privately(fieldOf(answer, "Cache-Control"))
+	case replacement == "":
+		return ""
+	case p.HasCredentials() && (p.Sharing != PublicOnly || unstored != NoReason),
+		answer["Set-Cookie"] != nil, unstored == Private, unstored == NoStore, unstored == CacheOff:
+		return privately(replacement)
+	}
+	return replacement
+}
+
+func privately(cacheControl string) string {
+	kept := []string{"private"}
+	for member := range members(cacheControl) {
+		switch name, _, _ := strings.Cut(strings.ToLower(member), "="); name {
+		case "public", "private", "s-maxage":
+		default:
+			kept = append(kept, member)
+		}
+	}
+	return strings.Join(kept, ", ")
+}
