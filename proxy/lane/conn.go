@@ -5,12 +5,13 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
 	"time"
 )
 
 // A conn is an HTTP/1 connection as net/http sees it: the client's bytes, less the requests that the lane answers.
 //
-// It has no lock. net/http never overlaps two reads, and calls stateChanged only between them.
+// It has no lock. net/http never overlaps two reads, and only the change to StateClosed can come during one.
 type conn struct {
 	net.Conn // the socket, or TLS over it
 	socket   *socket
@@ -25,6 +26,7 @@ type conn struct {
 	owed     int64  // bytes of the request that was handed over
 	unframed bool   // everything: the lane is off, or no longer knows where requests end
 	filler   string // these bytes before any others
+	stalled  bool   // nothing, since the client fell silent within a request
 
 	// The lane's own state.
 	since        time.Duration // when, on the Server's clock, the present wait began
@@ -67,12 +69,13 @@ func (c *conn) forHTTP() net.Conn {
 }
 
 func (c *conn) stateChanged(state http.ConnState) {
-	c.state = state
 	switch state {
+	case http.StateActive:
+		c.state = state
 	case http.StateIdle:
-		c.used = true
+		c.state, c.used = state, true
 	case http.StateHijacked:
-		c.unframed = true
+		c.state, c.unframed = state, true
 		c.server.sockets.detach(c.socket)
 	}
 }
@@ -122,13 +125,15 @@ func (c *conn) readThrough(p []byte) (int, error) {
 func (c *conn) readBody(p []byte) (int, error) {
 	limit := time.Now().Add(c.server.limits.StallTimeout)
 	defer c.socket.reads.setOwn(time.Time{})
-	for {
+	for !c.stalled {
 		c.socket.reads.setOwn(limit)
 		n, err := c.Conn.Read(p)
-		if n > 0 || !c.socket.reads.isOwn(err) || !time.Now().Before(limit) {
+		if n > 0 || !c.socket.reads.isOwn(err) {
 			return n, err
 		}
+		c.stalled = !time.Now().Before(limit) // or else Shutdown's wake-up call ended the read
 	}
+	return 0, os.ErrDeadlineExceeded
 }
 
 // watch serves the read that net/http makes while a handler runs, to learn whether the client hangs up. A byte that

@@ -170,7 +170,7 @@ func (h *head) applyPragma() {
 			continue
 		}
 		if field.Value == "no-cache" && !header.Has("Cache-Control") {
-			h.request.Header = append(header, policy.Field{Name: "Cache-Control", Value: "no-cache"})
+			h.request.Header = append(h.request.Header, policy.Field{Name: "Cache-Control", Value: "no-cache"})
 		}
 		return
 	}

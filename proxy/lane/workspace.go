@@ -63,7 +63,8 @@ func (w *workspace) render(closing, overTLS bool) (front, back []byte) {
 	case len(a.Body) <= copyLimit:
 		copied = len(a.Body)
 	}
-	w.output, back = append(out, a.Body[:copied]...), a.Body[copied:]
+	out = append(out, a.Body[:copied]...)
+	w.output, back = out, a.Body[copied:]
 	w.clearAnswer()
 	return w.output, back
 }

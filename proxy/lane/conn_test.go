@@ -1,0 +1,218 @@
+package lane
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"forecache/policy"
+)
+
+func TestLaneIsKeptAcrossHandOvers(t *testing.T) {
+	upload := get("/upload", "Content-Length: 100000") + strings.Repeat("u", 100_000)
+	requests := []string{
+		get("/1"), get("/miss"), get("/2", "Pad: 1000"), post, get("/3", "Pad: 1000000"), upload,
+		get("/4", "Connection: keep-alive"), get("/unread", "Content-Length: 1") + "x", get("/5", "Content-Length: 0"),
+	}
+	everyTransport(t, func(t *testing.T, serve func(testing.TB, Options) place) {
+		s := &site{}
+		inTurn, pipelined := serve(t, s.options()).dial(), serve(t, s.options()).dial()
+		reference := serve(t, Options{Handler: s}).dial()
+		go func() { _, _ = io.WriteString(pipelined, strings.Join(requests, "")) }()
+		for _, request := range requests {
+			if want := reference.ask(request); inTurn.ask(request) != want || pipelined.receive() != want {
+				t.Errorf("%.30q got another answer with the lane on", request)
+			}
+		}
+		s.wantHits(t, 2*5)
+	})
+}
+
+func TestConnectionCloseIsAnsweredInTheLane(t *testing.T) {
+	everyTransport(t, func(t *testing.T, serve func(testing.TB, Options) place) {
+		s := &site{}
+		c := serve(t, s.options()).dial()
+		if got := c.ask(get("/", "Connection: close")); !got.closing || c.rest() != "" {
+			t.Errorf("got %+v", got)
+		}
+		s.wantHits(t, 1)
+	})
+}
+
+// The request and the FIN raise one event between them, because both arrive while the Responder is busy.
+func TestEndOfStreamThatComesWithARequestIsNoticed(t *testing.T) {
+	entered, sent := make(chan struct{}), make(chan struct{})
+	s := &site{}
+	c := overTCP(t, Options{Handler: s, Responder: func(r *policy.Request, a *Answer) bool {
+		if r.Target == "/hold" {
+			close(entered)
+			<-sent
+			time.Sleep(10 * time.Millisecond) // lets the poller take the event
+		}
+		return s.respond(r, a)
+	}}).dial()
+	for range 3 {
+		c.ask(get("/"))
+	}
+	c.send(get("/hold"))
+	<-entered
+	c.send(get("/last"))
+	must(t, closeWrite(c.Conn))
+	close(sent)
+	must(t, c.SetReadDeadline(time.Now().Add(DefaultHeadTimeout/2)))
+	if rest := c.rest(); !strings.Contains(rest, "/last") {
+		t.Errorf("got %q", rest)
+	}
+}
+
+func TestHijackerGetsEveryByteAndCanHalfClose(t *testing.T) {
+	everyTransport(t, func(t *testing.T, serve func(testing.TB, Options) place) {
+		c := serve(t, Options{Responder: new(site).respond, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			taken, buffered, _ := http.NewResponseController(w).Hijack()
+			_, _ = io.CopyN(taken, buffered, int64(len(get("/early")+get("/late"))))
+			if err := closeWrite(taken); err != nil {
+				t.Error(err)
+			}
+		})}).dial()
+		c.ask(get("/"))
+		c.send(get("/", "Upgrade: echo") + get("/early"))
+		_, err := c.answers.Peek(1)
+		must(t, err)
+		c.send(get("/late"))
+		if got := c.rest(); got != get("/early")+get("/late") {
+			t.Errorf("the hijacker read %q", got)
+		}
+	})
+}
+
+func TestHandlerLearnsThatTheClientHungUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ended := false
+		c := inMemory(t, Options{Responder: new(site).respond, Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			<-r.Context().Done()
+			ended = true
+		})}).dial()
+		c.send(get("/miss"))
+		time.Sleep(time.Hour)
+		if ended {
+			t.Fatal("the request ended while the client was waiting")
+		}
+		must(t, c.Close())
+		if synctest.Wait(); !ended {
+			t.Error("the request outlived its client")
+		}
+	})
+}
+
+func TestResponderPanicEndsOnlyItsConnection(t *testing.T) {
+	core, logs := observer.New(zap.ErrorLevel)
+	p := overTCP(t, Options{Handler: &site{}, Log: zap.New(core), Responder: func(r *policy.Request, _ *Answer) bool {
+		if r.Target == "/panic" {
+			panic("oops")
+		}
+		return false
+	}})
+	for _, before := range []string{"", get("/miss")} {
+		c := p.dial()
+		c.send(before + get("/panic"))
+		if rest := c.rest(); strings.Contains(rest, "/panic") || strings.Contains(rest, "/miss") != (before != "") {
+			t.Errorf("got %q", rest)
+		}
+	}
+	if logs.Len() != 2 {
+		t.Errorf("logged %v", logs.All())
+	}
+}
+
+func http2Client(t *testing.T, p place, trusting *tls.Config) *http.Client {
+	transport := &http.Transport{
+		TLSClientConfig: trusting, ForceAttemptHTTP2: true,
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return p.connect(), nil },
+		HTTP2:       &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10},
+	}
+	t.Cleanup(transport.CloseIdleConnections)
+	return &http.Client{Transport: transport}
+}
+
+func TestHTTP2IsServedBesideTheLane(t *testing.T) {
+	s := &site{}
+	options := s.options()
+	var trusting *tls.Config
+	options.TLS, trusting = certificates()
+	p := overTCP(t, options)
+	response, err := http2Client(t, p, trusting).Post("https://h/", "text/plain", strings.NewReader("hello"))
+	must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.ProtoMajor != 2 || !strings.HasSuffix(string(body), `true "hello"`) {
+		t.Errorf("got %s %q, %v", response.Proto, body, err)
+	}
+	if got := p.dial().ask(get("/")); got.status != http.StatusBadRequest || !strings.Contains(got.body, "HTTPS") {
+		t.Errorf("plain HTTP got %+v", got)
+	}
+}
+
+const browserRequest = "GET /products/42?fields=name,price&lang=en HTTP/1.1\r\nHost: shop.example.com\r\n" +
+	"Connection: keep-alive\r\nsec-ch-ua-platform: \"Linux\"\r\nUser-Agent: Mozilla/5.0 (X11; Linux x86_64) " +
+	"AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36\r\nsec-ch-ua-mobile: ?0\r\n" +
+	"Accept: application/json, text/plain, */*\r\nSec-Fetch-Site: same-origin\r\nSec-Fetch-Mode: cors\r\n" +
+	"Sec-Fetch-Dest: empty\r\nReferer: https://shop.example.com/products\r\n" +
+	"Accept-Encoding: gzip, deflate, br, zstd\r\nAccept-Language: en-GB,en;q=0.9\r\n\r\n"
+
+// hitter returns a function that makes one hit over TCP, and allocates nothing itself.
+func hitter(t testing.TB, size int) func() {
+	answer := Answer{Status: http.StatusOK, Head: "Content-Length: " + strconv.Itoa(size) + "\r\n", Body: make([]byte, size)}
+	c := overTCP(t, Options{Responder: func(_ *policy.Request, a *Answer) bool {
+		*a = answer
+		return true
+	}}).dial()
+	request, reply := []byte(browserRequest), make([]byte, len("HTTP/1.1 200 OK\r\n\r\n")+len(answer.Head)+size)
+	return func() {
+		_, err := c.Write(request)
+		if err == nil {
+			_, err = io.ReadFull(c.Conn, reply)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestHitAllocatesNothing(t *testing.T) {
+	if testing.CoverMode() != "" || raceDetector() {
+		t.Skip("instrumented code allocates")
+	}
+	for _, size := range []int{1 << 10, 64 << 10} {
+		if allocations := testing.AllocsPerRun(200, hitter(t, size)); allocations > 0 {
+			t.Errorf("a hit of %d bytes makes %v allocations", size, allocations)
+		}
+	}
+}
+
+func BenchmarkRoundTrip(b *testing.B) {
+	hit := hitter(b, 1<<10)
+	for b.Loop() {
+		hit()
+	}
+}
+
+func BenchmarkParseBrowserRequest(b *testing.B) {
+	var h head
+	buf := make([]byte, len(browserRequest))
+	for b.Loop() {
+		copy(buf, browserRequest)
+		if h.reset(); h.parse(buf) != plain {
+			b.Fatal("not plain")
+		}
+	}
+}
