@@ -1,2 +1,7 @@
 -- ARGV: max writes, max bytes. Returns the refusal that the smallest write would get, or ''.
-return refusal(1, ARGV[1], ARGV[2]) or ''
+local refused = refusal(1, ARGV[1], ARGV[2])
+if not refused then
+  -- This changes nothing, but fails as a write would if Redis is full or cannot write to its disk.
+  redis.call('ZADD', due, 'XX', 0, '')
+end
+return refused or ''
