@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
 	"sync"
 	"testing"
@@ -14,6 +12,8 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"forecache/internal/rig"
 )
 
 // patience bounds each step. It is only ever used up by a failing test, so it can allow for a loaded machine.
@@ -33,7 +33,7 @@ type Page struct {
 func Open(t testing.TB, url string) *Page {
 	t.Helper()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(findBrowser(t)),
+		chromedp.ExecPath(rig.Need(t, "chromium")),
 		chromedp.StartTimeout(patience),
 		chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true),
@@ -65,20 +65,6 @@ func Open(t testing.TB, url string) *Page {
 	return p
 }
 
-func findBrowser(t testing.TB) string {
-	t.Helper()
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	if os.Getenv("CI") == "true" {
-		t.Fatal("chromium is not on PATH, and CI=true")
-	}
-	t.Skip("chromium is not on PATH")
-	return ""
-}
-
 func run[T any](p *Page, step string, action chromedp.Action[T]) T {
 	p.t.Helper()
 	ctx, cancel := context.WithTimeout(p.ctx, patience)
@@ -94,6 +80,12 @@ func run[T any](p *Page, step string, action chromedp.Action[T]) T {
 func (p *Page) Go(url string) {
 	p.t.Helper()
 	run(p, "load "+url, chromedp.Navigate(url))
+}
+
+// Reload loads the page again, as the browser's button does.
+func (p *Page) Reload() {
+	p.t.Helper()
+	run(p, "reload", chromedp.Reload())
 }
 
 // Eval returns the value of a JavaScript expression, awaited if it is a promise.
@@ -134,6 +126,12 @@ func (p *Page) WaitText(selector string, accept func(text string) bool) {
 		}
 		time.Sleep(25 * time.Millisecond)
 	}
+}
+
+// Confirm has the user answer every confirm dialog from now on in this way.
+func (p *Page) Confirm(yes bool) {
+	p.t.Helper()
+	Eval[chromedp.Void](p, fmt.Sprintf("void (window.confirm = () => %t)", yes))
 }
 
 // Scheme is a value of the prefers-color-scheme media feature.
