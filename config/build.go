@@ -29,6 +29,8 @@ func (b *builder) settings() Settings {
 	s.Redis.URL = Secret(f.Redis.URL.value)
 	s.Redis.Prefix = string(f.Redis.Prefix.or(keyPrefix(s.Redis.Prefix)))
 	s.Redis.Timeout = time.Duration(f.Redis.Timeout.or(period(s.Redis.Timeout)))
+	s.Outbox.MaxWrites = int(f.Outbox.MaxWrites.or(count(s.Outbox.MaxWrites)))
+	s.Outbox.MaxBytes = int64(f.Outbox.MaxSize.or(size(s.Outbox.MaxBytes)))
 	s.Log.Access = bool(f.Log.Access.value)
 	if level, err := zapcore.ParseLevel(string(f.Log.Level.value)); err == nil && f.Log.Level.given() {
 		s.Log.Level = level

@@ -2,6 +2,7 @@ package config
 
 import (
 	"reflect"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -54,8 +55,10 @@ func (d *decoder) decode(n *yaml.Node, at place, field reflect.Value) {
 	own, isValue := target.(value)
 	_, isRoutes := target.(*routeList)
 	switch {
-	case isNull(n) && (isRoutes || !isValue && !hasShort):
-		// A block whose lines are all commented out.
+	case isNull(n) && at.key == "":
+		d.add(at, "this route is empty; remove the stray -")
+	case isNull(n) && (isRoutes || !isValue && !hasShort && !strings.Contains(at.key, ".")):
+		// An outer block whose lines are all commented out.
 	case isNull(n):
 		d.add(at, "has no value; give one or remove the key, and put quotes around a value that starts with #")
 	case isValue:

@@ -21,6 +21,8 @@ type file struct {
 	Redis redisSection `yaml:"redis"`
 	// The room for records in this instance. Default: 256MiB.
 	Memory setting[size] `yaml:"memory"`
+	// Limits on the writes that on_write.mode: behind keeps in Redis, for the whole fleet.
+	Outbox outboxSection `yaml:"outbox"`
 	// What is logged.
 	Log logSection `yaml:"log"`
 	// The addresses and networks whose X-Forwarded-* and Forwarded headers are believed.
@@ -75,6 +77,14 @@ type redisSection struct {
 	Prefix setting[keyPrefix] `yaml:"prefix"`
 	// How long one command may take. Default: 250ms.
 	Timeout setting[period] `yaml:"timeout"`
+}
+
+type outboxSection struct {
+	section
+	// The most writes that the queue holds; further ones get 503. Default: 100000.
+	MaxWrites setting[count] `yaml:"max_writes"`
+	// The most that they may take up together. Default: 256MiB.
+	MaxSize setting[size] `yaml:"max_size"`
 }
 
 type logSection struct {

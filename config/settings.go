@@ -13,6 +13,7 @@ import (
 	"forecache/policy"
 	"forecache/proxy/lane"
 	"forecache/store/conn"
+	"forecache/store/outbox"
 )
 
 // Settings is everything that an instance needs to run.
@@ -28,6 +29,7 @@ type Settings struct {
 	Memory          int64
 	Admin           Admin
 	Redis           Redis
+	Outbox          Outbox
 	Log             Log
 	Secret          Secret // encrypts queued writes
 	Routes          *policy.Routes
@@ -50,6 +52,12 @@ type Redis struct {
 	URL     Secret
 	Prefix  string
 	Timeout time.Duration
+}
+
+// Outbox bounds the queue of writes.
+type Outbox struct {
+	MaxWrites int
+	MaxBytes  int64
 }
 
 // Log says what is logged.
@@ -81,6 +89,7 @@ func defaultSettings() Settings {
 		Memory:          256 << 20,
 		Admin:           Admin{Listen: "127.0.0.1:9080"},
 		Redis:           Redis{Prefix: conn.DefaultPrefix, Timeout: conn.DefaultTimeout},
+		Outbox:          Outbox{MaxWrites: outbox.DefaultMaxWrites, MaxBytes: outbox.DefaultMaxBytes},
 		Log:             Log{Level: zapcore.InfoLevel},
 	}
 }

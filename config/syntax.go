@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -48,8 +49,8 @@ func (d *decoder) syntaxError(err error) {
 	case strings.Contains(message, "unknown anchor"), strings.Contains(syntax.ContextMsg, "alias"):
 		message = "* starts an alias, and no anchor has that name; put quotes around a value that starts with *"
 	case strings.Contains(syntax.ContextMsg, "flow"):
-		line = syntax.ContextMark.Line
-		message += `; close the bracket, and put quotes around values inside it that have braces: ["product:{id}"]`
+		message += fmt.Sprintf(" in the bracket that opens on line %d; close it, put commas between its items, "+
+			`and quotes around those with braces, such as "${NAME}" or "product:{id}"`, syntax.ContextMark.Line)
 	case strings.Contains(syntax.ContextMsg, "quoted"):
 		line = syntax.ContextMark.Line
 		message += "; close the quote, and use single quotes around a value that has backslashes"
