@@ -6,8 +6,11 @@
 package config
 
 import (
+	"crypto/tls"
+	"fmt"
 	"time"
 
+	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"forecache/policy"
@@ -35,11 +38,37 @@ type Settings struct {
 	Routes          *policy.Routes
 }
 
+// QueuingRoute returns a route whose writes are queued, or nil if there is none.
+func (s Settings) QueuingRoute() *policy.Route {
+	for _, route := range s.Routes.All() {
+		if route.OnWrite.Mode == policy.Behind {
+			return route
+		}
+	}
+	return nil
+}
+
+// NewOutbox returns the queue of writes that the settings describe.
+func (s Settings) NewOutbox(redis *conn.Conn, log *zap.Logger) *outbox.Outbox {
+	return outbox.New(outbox.Options{
+		Conn: redis, Secret: string(s.Secret), MaxWrites: s.Outbox.MaxWrites, MaxBytes: s.Outbox.MaxBytes, Log: log,
+	})
+}
+
 // TLS names the proxy port's certificate and key files. The zero value means plain HTTP.
 type TLS struct{ Cert, Key string }
 
 // Enabled reports whether the proxy port speaks TLS.
 func (t TLS) Enabled() bool { return t != TLS{} }
+
+// Load reads the files.
+func (t TLS) Load() (*tls.Certificate, error) {
+	pair, err := tls.LoadX509KeyPair(t.Cert, t.Key)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use tls.cert and tls.key: %w; they must be a matching pair of PEM files", err)
+	}
+	return &pair, nil
+}
 
 // Admin describes the admin listener.
 type Admin struct {
@@ -52,6 +81,11 @@ type Redis struct {
 	URL     Secret
 	Prefix  string
 	Timeout time.Duration
+}
+
+// Options returns the settings as conn.Open takes them.
+func (r Redis) Options() conn.Options {
+	return conn.Options{URL: string(r.URL), Prefix: r.Prefix, Timeout: r.Timeout}
 }
 
 // Outbox bounds the queue of writes.
