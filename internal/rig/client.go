@@ -68,5 +68,6 @@ func (c Client) Send(ctx context.Context, method, url, body string, headers ...s
 	}
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
-	return Answer{Status: resp.StatusCode, Header: resp.Header, Body: string(text), Elapsed: time.Since(start), Err: err}
+	elapsed := time.Since(start)
+	return Answer{Status: resp.StatusCode, Header: resp.Header, Body: string(text), Elapsed: elapsed, Err: err}
 }

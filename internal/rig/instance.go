@@ -115,7 +115,8 @@ func (i *Instance) Metric(name string, labels ...string) (float64, error) {
 	sum, found := 0.0, false
 	for line := range strings.Lines(answer.Body) {
 		lacks := func(label string) bool { return !strings.Contains(line, label) }
-		if !strings.HasPrefix(line, name+" ") && !strings.HasPrefix(line, name+"{") || slices.ContainsFunc(labels, lacks) {
+		named := strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{")
+		if !named || slices.ContainsFunc(labels, lacks) {
 			continue
 		}
 		value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)

@@ -42,7 +42,7 @@ func (r *Rig) Exec(c Command) (*Process, error) {
 
 	cmd := exec.Command(args[0], args[1:]...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FORECACHE_") })
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append(inherited, c.Env...), c.Dir, log, log
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = slices.Concat(inherited, c.Env), c.Dir, log, log
 	if c.Dir == "" {
 		cmd.Dir = r.dir
 	}

@@ -21,8 +21,8 @@ func TestLoadIsPacedAndCountsFailures(t *testing.T) {
 		if result.Count() != 101 || result.Failed != 2 || result.Err == nil || result.Elapsed != 1010*time.Millisecond {
 			t.Errorf("%d operations, %d failed (%v), in %s", result.Count(), result.Failed, result.Err, result.Elapsed)
 		}
-		if median, most := result.Latencies.Median(), result.Latencies.Max(); median != 0 || most != 20*time.Millisecond {
-			t.Errorf("median %s, max %s", median, most)
+		if l := result.Latencies; l.Median() != 0 || l.Max() != 20*time.Millisecond {
+			t.Errorf("median %s, max %s", l.Median(), l.Max())
 		}
 	})
 }
@@ -36,7 +36,8 @@ func TestReportShowsMisses(t *testing.T) {
 	if err := r.Print(&out); err != nil {
 		t.Fatal(err)
 	}
-	want := "WHAT FIGURE TARGET VERDICT calls 1 at most 1 met wait 2ms under 2ms MISSED size 1.5 MiB at least 2 MiB MISSED"
+	want := "WHAT FIGURE TARGET VERDICT " +
+		"calls 1 at most 1 met wait 2ms under 2ms MISSED size 1.5 MiB at least 2 MiB MISSED"
 	if got := strings.Join(strings.Fields(out.String()), " "); got != want || r.Missed() != 2 {
 		t.Errorf("%d missed in\n%s", r.Missed(), &out)
 	}

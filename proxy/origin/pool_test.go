@@ -112,9 +112,12 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		"no answer":     {handler: hang, cause: policy.OriginTimeout, arrived: true},
 		"client leaves": {handler: hang, leaves: true, cause: policy.ClientGone, arrived: true},
 		"upload unread": {
-			handler: hang, body: strings.NewReader(strings.Repeat("x", 1<<20)), cause: policy.OriginTimeout, arrived: true,
+			handler: hang, body: strings.NewReader(strings.Repeat("x", 1<<20)),
+			cause: policy.OriginTimeout, arrived: true,
 		},
-		"upload broken": {handler: echo, body: iotest.ErrReader(errors.New("cut")), cause: policy.BadRequest, arrived: true},
+		"upload broken": {
+			handler: echo, body: iotest.ErrReader(errors.New("cut")), cause: policy.BadRequest, arrived: true,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

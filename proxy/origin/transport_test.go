@@ -44,7 +44,8 @@ func TestTheRequestArrivesAsItWasGiven(t *testing.T) {
 			_ = r.Header.Write(w)
 		})
 		for _, target := range []string{
-			"/", "/a%2Fb", "/a%2fb%41", "/a/../b/./", "//a//b%2F", "/a?", "/a?b=1;c=%zz&&d", `/é|{"}?é="`, "/a;b=c:d@e",
+			"/", "/a%2Fb", "/a%2fb%41", "/a/../b/./", "//a//b%2F", "/a?", "/a?b=1;c=%zz&&d",
+			`/é|{"}?é="`, "/a;b=c:d@e",
 		} {
 			got := call(t.Context(), pool, http.MethodGet, target, nil)
 			if want := proto + " example.com " + target; got.body != want || got.status != http.StatusFound {
@@ -75,8 +76,8 @@ func TestWebSocketReachesAnOriginThatPrefersHTTP2(t *testing.T) {
 		}
 	})
 	call(t.Context(), pool, http.MethodGet, "/", nil) // leaves an HTTP/2 connection to be tempted by
-	//nolint:bodyclose // the socket owns the body
-	socket, _, err := websocket.Dial(t.Context(), "ws://any/", &websocket.DialOptions{HTTPClient: &http.Client{Transport: pool}})
+	options := &websocket.DialOptions{HTTPClient: &http.Client{Transport: pool}}
+	socket, _, err := websocket.Dial(t.Context(), "ws://any/", options) //nolint:bodyclose // the socket owns it
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +96,8 @@ func TestInterimAnswersReachTheCallersTrace(t *testing.T) {
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
 		Got1xxResponse: func(code int, _ textproto.MIMEHeader) error { interim = code; return nil },
 	})
-	if got := call(ctx, pool, http.MethodGet, "/", nil); got.status != http.StatusOK || interim != http.StatusEarlyHints {
+	got := call(ctx, pool, http.MethodGet, "/", nil)
+	if got.status != http.StatusOK || interim != http.StatusEarlyHints {
 		t.Errorf("got %+v after %d", got, interim)
 	}
 }

@@ -17,7 +17,8 @@ const sampleSecret = "the secret of the samples"
 
 func sampleWrite() *policy.Request {
 	return &policy.Request{
-		Method: "PUT", Target: "/prefs/7?v=%2F", Host: "api.example.com", Peer: netip.MustParseAddr("192.0.2.1"), TLS: true,
+		Method: "PUT", Target: "/prefs/7?v=%2F", Host: "api.example.com",
+		Peer: netip.MustParseAddr("192.0.2.1"), TLS: true,
 		Header: policy.Fields{
 			{Name: "Content-Type", Value: "application/json"},
 			{Name: "Idempotency-Key", Value: "k1"},

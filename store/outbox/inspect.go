@@ -53,7 +53,8 @@ type Entry struct {
 func (o *Outbox) List(ctx context.Context, state State, after ID, limit int) ([]Entry, error) {
 	entries := []Entry{}
 	for len(entries) < limit {
-		reply, err := o.run(ctx, listScript, string(state), after.String(), min(pageSize, limit-len(entries))).StringSlice()
+		most := min(pageSize, limit-len(entries))
+		reply, err := o.run(ctx, listScript, string(state), after.String(), most).StringSlice()
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -186,12 +187,13 @@ func TestDeadLettersAreListedRetriedAndDropped(t *testing.T) {
 		put(t, o, "/a", "x")
 		settle(t, awaitClaim(t, o), Verdict{Fate: Refused, Detail: "422 Unprocessable Entity"})
 	}
+	awaitCounts(t, o, 0, count)
 	entries, err := o.List(t.Context(), Dead, 0, 1000)
 	if len(entries) != count {
 		t.Fatalf("listed %d, %v", len(entries), err)
 	}
-	if e := entries[0]; e.Method != "PUT" || e.Path != "/a" || e.Attempts != 1 || e.Last != "422 Unprocessable Entity" ||
-		time.Since(e.Accepted).Abs() > time.Hour {
+	if e := entries[0]; e.Method != http.MethodPut || e.Path != "/a" || e.Attempts != 1 ||
+		e.Last != "422 Unprocessable Entity" || time.Since(e.Accepted).Abs() > time.Hour {
 		t.Errorf("got %+v", e)
 	}
 	if n, err := o.Retry(t.Context(), []ID{entries[1].ID, entries[0].ID, entries[0].ID}); n != 2 {
@@ -271,7 +273,8 @@ func TestAWriteUnderAnotherSecretWaitsForAnInstanceThatHasIt(t *testing.T) {
 	var got ledger
 	deliver := func(_ context.Context, d *Delivery) Verdict { return got.accept(d) }
 	awaitClaim(t, wrong).carry(t.Context(), deliver)
-	if entries, _ := wrong.List(t.Context(), Waiting, 0, 10); len(entries) != 1 || entries[0].Last != errOtherSecret.Error() {
+	entries, _ := wrong.List(t.Context(), Waiting, 0, 10)
+	if len(entries) != 1 || entries[0].Last != errOtherSecret.Error() {
 		t.Fatalf("got %+v", entries)
 	}
 	if awaitClaim(t, right).carry(t.Context(), deliver); got.on("/a") != "1" {
@@ -339,7 +342,8 @@ func TestStopCutsADeliveryShortAndKeepsItsWrite(t *testing.T) {
 }
 
 func TestBackoffDoublesUpToItsLimit(t *testing.T) {
-	for attempts, want := range map[int]time.Duration{1: firstBackoff, 3: time.Second, 7: maxBackoff, 1 << 30: maxBackoff} {
+	waits := map[int]time.Duration{1: firstBackoff, 3: time.Second, 7: maxBackoff, 1 << 30: maxBackoff}
+	for attempts, want := range waits {
 		if most, least := backoff(attempts, 0), backoff(attempts, 1); most != want || least != want/2 {
 			t.Errorf("after %d attempts: %s to %s", attempts, least, most)
 		}

@@ -1,0 +1,113 @@
+package endure
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"forecache/internal/rig"
+)
+
+const (
+	soakConnections = 5000
+	soakRate        = 1000 // requests a second; one in three repeats a recent key
+	samples         = 120
+)
+
+// Soak asks one instance, with Redis, for ten times its memory in distinct keys, over 5,000 connections.
+func Soak(ctx context.Context, r *rig.Rig, report *rig.Report, args []string) error {
+	flags := flag.NewFlagSet("soak", flag.ContinueOnError)
+	length := flags.Duration("for", 10*time.Minute, "how long the load lasts")
+	mib := flags.Int64("memory", int64(defaultMemory/rig.MiB), "the instance's memory setting, in MiB")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	memory := rig.Bytes(*mib) * rig.MiB
+	origin, err := r.Origin(20*time.Millisecond, serveNoise)
+	if err != nil {
+		return err
+	}
+	_, redis, err := withRedis(r)
+	if err != nil {
+		return err
+	}
+	instance, err := r.Start(rig.Spec{YAML: fmt.Sprintf("%sorigin: %s\nmemory: %dMiB", redis, origin.URL, *mib)})
+	if err != nil {
+		return err
+	}
+	idle, err := instance.Metric("go_goroutines")
+	if err != nil {
+		return err
+	}
+
+	var resident []rig.Bytes
+	var sampler sync.WaitGroup
+	sampler.Go(func() { resident = sampleMemory(ctx, instance, *length) })
+	err = soakLoad(ctx, r, report, instance, memory, *length)
+	if sampler.Wait(); err != nil {
+		return err
+	}
+	usage, err := instance.Usage()
+	if err != nil || len(resident) < samples {
+		return fmt.Errorf("the instance did not last:\n%s", instance.Log())
+	}
+	rig.Under(report, "peak resident memory", usage.PeakRSS, 2*memory+overhead)
+	third, last := slices.Max(resident[samples/2:samples*3/4]), slices.Max(resident[samples*3/4:])
+	report.Note("its peak in the third and the last quarter", fmt.Sprintf("%s, %s", third, last))
+	rig.AtMost(report, "the last over the third", float64(last)/float64(third), 1.05)
+
+	// The origin closes its idle connections, as a real one would; each has two goroutines in the instance.
+	origin.Stop()
+	after := idle
+	_ = rig.Await("the goroutines to end", 0, func() bool { // a failure shows in the report
+		after, err = instance.Metric("go_goroutines")
+		return err != nil || after <= idle
+	})
+	rig.AtMost(report, "goroutines afterwards, against those before", int(after), int(idle))
+	return err
+}
+
+func sampleMemory(ctx context.Context, instance *rig.Instance, length time.Duration) (resident []rig.Bytes) {
+	for len(resident) < samples && rig.Sleep(ctx, length/samples) {
+		usage, err := instance.Usage()
+		if err != nil {
+			break
+		}
+		resident = append(resident, usage.RSS)
+	}
+	return resident
+}
+
+// soakLoad gives each worker a connection of its own, and closes them all at the end.
+func soakLoad(
+	ctx context.Context, parent *rig.Rig, report *rig.Report, instance *rig.Instance, memory rig.Bytes, length time.Duration,
+) error {
+	r, err := parent.Sub()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	clients := make([]rig.Client, soakConnections)
+	for i := range clients {
+		clients[i] = r.NewClient()
+	}
+	count := int(length.Seconds() * soakRate)
+	keys := count - count/3
+	size := int(10*memory)/keys + 1
+	result := rig.Load{Workers: soakConnections, Rate: soakRate, Count: count}.Run(ctx, func(worker, n int) error {
+		key := n
+		if n%3 == 2 {
+			key = max(n-2-3*(n%soakRate), 0)
+		}
+		return expectSize(clients[worker].Get(ctx, fmt.Sprintf("%s/keys/%d?size=%d", instance.URL, key, size)), size)
+	})
+	open, err := instance.Metric("process_open_fds")
+	report.Note("load", fmt.Sprintf("%d keys of %d bytes in %s", keys, size, result.Elapsed.Round(time.Second)))
+	report.Note("the instance's open files at the end", strconv.Itoa(int(open)))
+	reportFailures(report, "requests that failed", result)
+	return err
+}
