@@ -1,8 +1,20 @@
 package main
 
+import (
+	"forecache/internal/bench/behind"
+	"forecache/internal/bench/endure"
+)
+
 // runs is the table of everything that can be measured, in the order in which it is listed.
 func runs() []run {
 	return []run{
 		// One line a run: {"name", "what it shows", function},
+		{"stream", "a 1 GiB answer passes through in little memory", endure.Stream},
+		{"cold-keys", "ten thousand cold keys at once, within max_concurrency", endure.ColdKeys},
+		{"slow-readers", "large answers and clients that read a byte a second", endure.SlowReaders},
+		{"sigterm", "a shutdown under load cuts no request and frees its leases", endure.Sigterm},
+		{"soak", "memory and goroutines over 10 minutes with 5,000 connections (-for, -memory)", endure.Soak},
+		{"behind-accept", "the time to accept a write in front of a 300 ms origin", behind.Accept},
+		{"behind-loss", "10,000 queued writes all arrive in order, through faults", behind.Loss},
 	}
 }
