@@ -2,6 +2,8 @@ package policy
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -51,4 +53,58 @@ type CursorPaging struct{ From, Param string }
 type NumberPaging struct {
 	Param string
 	Start int
+}
+
+// Family is a guarded route's pattern up to and including the guarded parameter, without the parameters' names.
+// The routes of one family, such as /users/{id} and /users/{user}/orders, have the same IDs and share a filter.
+type Family string
+
+// Family returns the family of a route that has a guard.
+func (r *Route) Family() Family {
+	var shape strings.Builder
+	for p := range parts(r.Pattern) {
+		switch {
+		case !p.isParam:
+			shape.WriteString(p.text)
+		case p.regexp == "":
+			shape.WriteString("{}")
+		default:
+			shape.WriteString("{:" + p.regexp + "}")
+		}
+		if p.isParam && p.text == r.Guard.Param {
+			break
+		}
+	}
+	return Family(shape.String())
+}
+
+// Name is the topic of the family's notes in the journal.
+func (f Family) Name() Name { return nameOf("guard:", string(f)) }
+
+// Depth says how many segments a canonical path lies below the family's collection: for /users/{}, 0 for /users, 1 for
+// /users/7 and 2 for /users/7/orders. It errs towards a match, since some origins also create at /Users and /users.json.
+func (f Family) Depth(path string) (depth int, within bool) {
+	const wildcard = "\x00"
+	masked := Template(f).fill(func(string) string { return wildcard })
+	collection := strings.Split(masked, "/")
+	collection = collection[1 : len(collection)-1]
+	segments := slices.Collect(strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' }))
+	if len(segments) < len(collection) {
+		return 0, false
+	}
+	for i, want := range collection {
+		if !strings.Contains(want, wildcard) && !strings.EqualFold(bareSegment(want), bareSegment(segments[i])) {
+			return 0, false
+		}
+	}
+	return len(segments) - len(collection), true
+}
+
+// bareSegment decodes a segment and drops its format, matrix parameters or custom method (users:batchCreate).
+func bareSegment(segment string) string {
+	segment = unescape(segment)
+	if i := strings.IndexAny(segment, ".;:"); i > 0 {
+		return segment[:i]
+	}
+	return segment
 }

@@ -1,0 +1,54 @@
+package bloom
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"forecache/bloom/filter"
+	"forecache/bloom/source"
+)
+
+// idsIn returns the IDs in the answer to a write, which is one item or, for a bulk create, an array of them. whole is
+// false if the answer may describe an item whose ID is not among them.
+func (g *Guard) idsIn(body []byte) (keys []filter.Key, whole bool) {
+	cut := len(body) >= MaxAnswer
+	body = bytes.TrimLeft(body, "\uFEFF \t\r\n")
+	if !json.Valid(body) { // a page or a line of text is no list, but JSON that is cut short or in lines may be
+		return nil, !cut && !bytes.HasPrefix(body, []byte("[")) && !bytes.HasPrefix(body, []byte("{"))
+	}
+	answer := gjson.ParseBytes(body)
+	if keys = g.idsOfItem(answer); keys != nil || !answer.IsArray() {
+		return keys, true
+	}
+	whole = true
+	answer.ForEach(func(_, item gjson.Result) bool {
+		ids := g.idsOfItem(item)
+		keys, whole = append(keys, ids...), whole && ids != nil
+		return true
+	})
+	return keys, whole
+}
+
+// idsOfItem also looks in the field that the source takes its IDs from. With slugs in the URL and created_id left at
+// its default, the number in id would otherwise pass for the new ID.
+func (g *Guard) idsOfItem(item gjson.Result) (keys []filter.Key) {
+	paths := []string{g.route.Guard.CreatedID}
+	if from := g.route.Guard.Source; from != nil {
+		if _, field, ok := strings.Cut(from.IDs, "#."); ok && field != paths[0] {
+			paths = append(paths, field)
+		}
+	}
+	for _, path := range paths {
+		err := source.EachID(item.Get(path), func(id string) error {
+			keys = append(keys, filter.KeyOf(id))
+			return nil
+		})
+		if err != nil {
+			return nil
+		}
+	}
+	return keys
+}

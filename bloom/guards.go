@@ -1,0 +1,119 @@
+package bloom
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"forecache/bloom/filter"
+	"forecache/bloom/source"
+	"forecache/policy"
+	"forecache/store/conn"
+	"forecache/store/journal"
+)
+
+// Deps are what the guards work with.
+type Deps struct {
+	Journal *journal.Journal
+	Conn    *conn.Conn // nil: no Redis
+	Leases  Leases     // used only with a Conn
+	Log     *zap.Logger
+	// Transport returns the way to a route's origin. Its requests have a path and query, and no host.
+	Transport func(*policy.Route) http.RoundTripper
+}
+
+// Leases lets one instance of the fleet do a job at a time.
+type Leases interface {
+	Hold(ctx context.Context, name string) (release func(), ok bool)
+}
+
+// Guards are the guards of one set of routes.
+type Guards struct {
+	routes  *policy.Routes
+	byIndex []*Guard // by the route's index
+	leaders []*Guard // one for each family
+	close   sync.Once
+}
+
+// NewGuards starts the routes' guards, which load their filters in the background. On a reload, previous is the Guards
+// being replaced, which the caller closes afterwards; what they know is kept.
+func NewGuards(routes *policy.Routes, deps Deps, previous *Guards) (*Guards, error) {
+	if err := Validate(routes); err != nil {
+		return nil, err
+	}
+	deps.Log = cmp.Or(deps.Log, zap.NewNop())
+	gs := &Guards{routes: routes, byIndex: make([]*Guard, len(routes.All()))}
+	for _, g := range groupsOf(routes) {
+		f := acquireFamily(g, deps, previous)
+		for _, route := range g {
+			gs.byIndex[route.Index()] = newGuard(route, f)
+		}
+		gs.leaders = append(gs.leaders, gs.For(g[0]))
+	}
+	return gs, nil
+}
+
+func acquireFamily(g group, deps Deps, previous *Guards) *family {
+	s := g.settings()
+	old := previous.family(s.name)
+	f := old
+	if old == nil || old.settings != s {
+		f = newFamily(s, deps)
+	}
+	if lead := g[0]; lead.Guard.Source != nil {
+		f.source.Store(source.New(lead, deps.Transport(lead)))
+	}
+	if f.users.Add(1); f != old {
+		f.start(old, previous != nil)
+	}
+	return f
+}
+
+func (gs *Guards) family(name policy.Family) *family {
+	if gs == nil {
+		return nil
+	}
+	for _, g := range gs.leaders {
+		if g.family.name == name {
+			return g.family
+		}
+	}
+	return nil
+}
+
+// For returns the guard of one of the routes, or nil if it has none.
+func (gs *Guards) For(route *policy.Route) *Guard { return gs.byIndex[route.Index()] }
+
+// Close stops the background work that no later Guards has taken over. It does nothing on nil.
+func (gs *Guards) Close() {
+	if gs == nil {
+		return
+	}
+	gs.close.Do(func() {
+		for _, g := range gs.leaders {
+			g.family.release()
+		}
+	})
+}
+
+// ErrNoGuard is wrapped by Add's error if the label is not that of a guarded route.
+var ErrNoGuard = errors.New("no guarded route has this path")
+
+// Add tells the fleet's guards of a route that the IDs exist.
+func (gs *Guards) Add(ctx context.Context, label string, ids []string) (journal.Receipt, error) {
+	route := gs.routes.ByLabel(label)
+	if route == nil || gs.For(route) == nil {
+		return journal.Receipt{}, fmt.Errorf("%.200q: %w", label, ErrNoGuard)
+	}
+	keys := make([]filter.Key, len(ids))
+	for i, id := range ids {
+		keys[i] = filter.KeyOf(id)
+	}
+	f := gs.For(route).family
+	return f.announce(ctx, notesOf(f.topic, noteCreated, keys...)...), nil
+}

@@ -1,0 +1,189 @@
+package bloom
+
+import (
+	"sync"
+	"time"
+
+	"forecache/bloom/filter"
+	"forecache/bloom/snapshot"
+)
+
+const (
+	maxSeen = 500_000
+	// lateness is how long after a missed rebuild, and the one after it, a filter is still relied on.
+	lateness = time.Minute
+)
+
+// knowledge is what one instance knows of a family's IDs. It is safe for concurrent use, and does no I/O.
+type knowledge struct {
+	strict bool          // some route refuses what is unknown, so no created ID may be lost
+	every  time.Duration // between rebuilds
+
+	mu      sync.RWMutex
+	version string // that a snapshot must have; empty while an ID file is being looked at
+	view    *view
+	draft   *view          // the next view, while it is being built or loaded
+	seen    *filter.Recent // IDs that it costs only a probe to forget
+}
+
+func newKnowledge(strict bool, every time.Duration) *knowledge {
+	return &knowledge{strict: strict, every: every, view: newView(NotLoaded), seen: filter.NewRecent(maxSeen)}
+}
+
+// lookUp reports whether the key is known, and if not, whether that proves anything. One lock covers both: an
+// ID that one view lacks must not be judged by the soundness of the next.
+func (k *knowledge) lookUp(key filter.Key, now time.Time) (known bool, doubt Doubt) {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.seen.Has(key) || k.view.has(key), k.doubtLocked(now)
+}
+
+// state returns the current snapshot, which lacks the IDs created since, and the doubt.
+func (k *knowledge) state(now time.Time) (*snapshot.Snapshot, Doubt) {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.view.Snapshot, k.doubtLocked(now)
+}
+
+func (k *knowledge) doubtLocked(now time.Time) Doubt {
+	switch v := k.view; {
+	case v.doubt != NoDoubt:
+		return v.doubt
+	case v.Version != k.version:
+		return SourceChanged
+	case now.Sub(v.Listed) > 2*(k.every+v.Took)+lateness:
+		return Overdue
+	}
+	return NoDoubt
+}
+
+func (k *knowledge) wantedVersion() string {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.version
+}
+
+func (k *knowledge) wantVersion(version string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.version = version
+}
+
+// hear applies a note that has just arrived, to the view and to the draft.
+func (k *knowledge) hear(kind noteKind, keys ...filter.Key) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.apply(k.view, kind, keys)
+	if k.draft != nil {
+		k.apply(k.draft, kind, keys)
+	}
+}
+
+// recall applies a note from the journal's past, to the draft alone.
+func (k *knowledge) recall(kind noteKind, keys []filter.Key) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.apply(k.draft, kind, keys)
+}
+
+func (k *knowledge) apply(v *view, kind noteKind, keys []filter.Key) {
+	switch {
+	case kind == noteMissed && k.strict:
+		v.raise(MissedCreate)
+	case kind == noteCreated && k.strict:
+		for _, key := range keys {
+			v.add(key)
+		}
+	case kind == noteCreated || kind == noteSeen:
+		for _, key := range keys {
+			k.seen.Add(key)
+		}
+	}
+}
+
+// interrupt records that notes may have gone unheard.
+func (k *knowledge) interrupt() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, v := range []*view{k.view, k.draft} {
+		if k.strict && v != nil && v.doubt == NoDoubt {
+			v.doubt = Interrupted
+		}
+	}
+}
+
+// beginDraft starts to collect notes for the next view. It returns the keys that are unlisted so far, and the doubt
+// so far. The caller must end with install or dropDraft.
+func (k *knowledge) beginDraft(now time.Time) (unlisted []filter.Key, doubt Doubt) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.draft = newView(NoDoubt)
+	return k.view.unlisted(), k.doubtLocked(now)
+}
+
+func (k *knowledge) dropDraft() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.draft = nil
+}
+
+// install makes the draft the view, on top of the snapshot. It returns those of the earlier keys that the result would
+// have lacked, and keeps them.
+func (k *knowledge) install(s *snapshot.Snapshot, doubt Doubt, earlier []filter.Key) (strays []filter.Key) {
+	var uncovered []filter.Key
+	for _, key := range earlier {
+		if !s.Has(key) {
+			uncovered = append(uncovered, key)
+		}
+	}
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	next := k.draft
+	if next.Snapshot = s; k.strict && doubt != NoDoubt {
+		next.raise(doubt)
+	}
+	for _, key := range uncovered {
+		if _, ok := next.created[key]; !ok {
+			next.add(key)
+			strays = append(strays, key)
+		}
+	}
+	if !s.Listed.Equal(k.view.Listed) {
+		k.seen.Age() // so that an ID which was read and then deleted is forgotten too
+	}
+	k.view, k.draft = next, nil
+	return strays
+}
+
+// export returns the view as a snapshot, without a position.
+func (k *knowledge) export() *snapshot.Snapshot {
+	k.mu.RLock()
+	s := *k.view.Snapshot
+	s.Complete, s.Unlisted = k.view.doubt == NoDoubt, k.view.unlisted()
+	k.mu.RUnlock()
+	s.Unlisted = sortedSet(s.Unlisted)
+	return &s
+}
+
+func (k *knowledge) seenKeys() []filter.Key {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.seen.Keys()
+}
+
+// learned counts the IDs that are known apart from the listings.
+func (k *knowledge) learned() int {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.seen.Len() + len(k.view.created) + len(k.view.Unlisted)
+}
+
+// inherit takes over what was known under other settings. Its version keeps that from being relied on.
+func (k *knowledge) inherit(old *knowledge) {
+	s, seen := old.export(), old.seenKeys()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.view.Snapshot = s
+	k.apply(k.view, noteSeen, seen)
+}

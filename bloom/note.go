@@ -1,0 +1,52 @@
+package bloom
+
+import (
+	"slices"
+
+	"forecache/bloom/filter"
+	"forecache/policy"
+	"forecache/store/journal"
+)
+
+// noteKind is the first byte of a note in the journal. The rest is a list of keys.
+type noteKind byte
+
+const (
+	noteCreated noteKind = 'c' // the IDs were created or pushed, and must not be forgotten before the source lists them
+	noteSeen    noteKind = 's' // the origin has answered for the IDs
+	noteMissed  noteKind = 'm' // an ID may have been created, and nobody knows which
+	noteBegun   noteKind = 'b' // a write that may create an ID is about to be sent; the key stands for the write
+	noteEnded   noteKind = 'e' // that write is over, and its other notes came before this one
+)
+
+const keysPerNote = 4096
+
+// notesOf returns the notes that carry the keys, and none if there are no keys.
+func notesOf(topic policy.Name, kind noteKind, keys ...filter.Key) []journal.Note {
+	var notes []journal.Note
+	for part := range slices.Chunk(keys, keysPerNote) {
+		notes = append(notes, journal.Note{Topic: topic, Data: filter.AppendKeys([]byte{byte(kind)}, part)})
+	}
+	return notes
+}
+
+func missedNote(topic policy.Name) journal.Note {
+	return journal.Note{Topic: topic, Data: []byte{byte(noteMissed)}}
+}
+
+// readNote decodes a note, if it concerns the topic. One that cannot be read may have carried an ID, and so may those
+// that the journal has lost, which it reports under policy.Everything.
+func readNote(topic policy.Name, note journal.Note) (kind noteKind, keys []filter.Key, concerns bool) {
+	if note.Topic != topic {
+		return noteMissed, nil, note.Topic == policy.Everything
+	}
+	if len(note.Data) == 0 {
+		return noteMissed, nil, true
+	}
+	keys, err := filter.ParseKeys(note.Data[1:])
+	kind = noteKind(note.Data[0])
+	if err != nil || !slices.Contains([]noteKind{noteCreated, noteSeen, noteBegun, noteEnded}, kind) {
+		return noteMissed, nil, true
+	}
+	return kind, keys, true
+}

@@ -1,0 +1,173 @@
+package bloom
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"forecache/bloom/filter"
+	"forecache/policy"
+	"forecache/store/journal"
+)
+
+// MaxAnswer is how much of the answer to a write is searched for IDs.
+const MaxAnswer = 1 << 20
+
+// Answer is how a write ended.
+type Answer struct {
+	Sent   bool        // false only if the origin cannot have got the write
+	Status int         // 0 if there was no answer
+	Header http.Header // as the origin sent it
+	Body   []byte      // decoded, and at most MaxAnswer bytes; needed only if the Watch wants it
+}
+
+// Watch follows one write, to learn the IDs that it creates. Its methods may be called on nil.
+type Watch struct {
+	guards  *Guards
+	plan    *policy.Plan
+	targets []*target
+}
+
+// aim says how a write's path relates to a family.
+type aim uint8
+
+const (
+	elsewhere    aim = iota // only a Location can name an ID
+	below                   // /users/7/orders
+	atItem                  // /users/7
+	atCollection            // /users, or /users/import: the answer must say what was created
+)
+
+// target is a write as one family sees it.
+type target struct {
+	guard *Guard // the family's leader
+	aim   aim
+	id    filter.Key // that the path names, if hasID
+	hasID bool
+	known bool         // that ID
+	begun []filter.Key // the write's key, if it was announced
+}
+
+// Watch is called before a write is sent, and the plan must stay valid until Finish. If the write may create an ID under
+// a strict guard, it first tells the fleet, and waits as a purge does. It returns nil if there are no guards.
+func (gs *Guards) Watch(ctx context.Context, plan *policy.Plan) *Watch {
+	if len(gs.leaders) == 0 {
+		return nil
+	}
+	w := &Watch{guards: gs, plan: plan}
+	var notes []journal.Note
+	for _, leader := range gs.leaders {
+		t := w.targetOf(leader)
+		if leader.family.strict && t.aim >= atItem && !t.known {
+			t.begun = []filter.Key{filter.Key(rand.Uint64())}
+			notes = append(notes, notesOf(leader.family.topic, noteBegun, t.begun...)...)
+		}
+		w.targets = append(w.targets, t)
+	}
+	if notes != nil {
+		gs.leaders[0].family.announce(ctx, notes...)
+	}
+	return w
+}
+
+func (w *Watch) targetOf(leader *Guard) *target {
+	t, method := &target{guard: leader}, w.plan.Method()
+	depth, within := leader.family.name.Depth(w.plan.Path)
+	if !within || method == http.MethodDelete {
+		return t
+	}
+	listed := false
+	if own := w.guards.For(w.plan.Route); own != nil && own.family == leader.family {
+		t.id, t.hasID = filter.KeyOf(w.plan.Param(own.route.Guard.Param)), true
+		listed, _ = own.family.knowledge.lookUp(t.id, time.Now())
+		t.hasID = !own.allow[t.id]
+		t.known = listed && t.hasID
+	}
+	switch {
+	case depth > 1:
+		t.aim = below
+	case t.known, t.hasID && method != http.MethodPost:
+		t.aim = atItem
+	default:
+		t.aim = atCollection
+	}
+	return t
+}
+
+// WantsBody reports whether Finish needs the answer's body.
+func (w *Watch) WantsBody() bool {
+	return w != nil && slices.ContainsFunc(w.targets, func(t *target) bool { return t.aim >= atItem })
+}
+
+// Finish must be called however the write ends. The caller appends the notes to the journal before it answers.
+func (w *Watch) Finish(answer Answer) (notes []journal.Note) {
+	if w == nil {
+		return nil
+	}
+	for _, t := range w.targets {
+		topic := t.guard.family.topic
+		created, missed := w.outcome(t, answer)
+		notes = append(notes, notesOf(topic, noteCreated, created...)...)
+		if missed && t.guard.family.fingerprint != "" {
+			notes = append(notes, missedNote(topic))
+		}
+		notes = append(notes, notesOf(topic, noteEnded, t.begun...)...)
+	}
+	return notes
+}
+
+// outcome returns the IDs that the write may have created, and whether there may be others.
+func (w *Watch) outcome(t *target, answer Answer) (created []filter.Key, missed bool) {
+	status := answer.Status
+	accepted := status/100 == 2 || status == http.StatusFound || status == http.StatusSeeOther
+	// A server can fail after it has committed, and a gateway after it has passed the write on.
+	unclear := answer.Sent && (status == 0 || status >= 500 && status != http.StatusNotImplemented)
+	if !accepted && !unclear {
+		return nil, false
+	}
+
+	// An ID that is known may have been deleted, so a write that can bring it back must keep it known.
+	revives := t.aim == atItem && (w.plan.Method() == http.MethodPut || status == http.StatusCreated)
+	if t.hasID && t.aim != atCollection && (revives || !t.known) {
+		created = append(created, t.id)
+	}
+	if unclear {
+		return created, t.aim == atCollection
+	}
+
+	located := w.located(t.guard.family, answer.Header)
+	created = append(created, located...)
+	if t.aim < atItem {
+		return created, false
+	}
+	named, whole := t.guard.idsIn(answer.Body)
+	if t.aim == atItem { // a change of slug gives the item another ID
+		return append(created, slices.DeleteFunc(named, func(key filter.Key) bool { return key == t.id })...), false
+	}
+	if status == http.StatusAccepted && located == nil {
+		whole = false // the ID in the body may be the job's
+	}
+	return append(created, named...), !whole || len(located)+len(named) == 0
+}
+
+// located returns the family's IDs that an answer's header points at.
+func (w *Watch) located(f *family, header http.Header) (keys []filter.Key) {
+	for _, name := range []string{"Location", "Content-Location"} {
+		path, ok := w.plan.LinkedPath(header.Get(name))
+		if !ok {
+			continue
+		}
+		var plan policy.Plan
+		target := strings.ReplaceAll(path, "?", "%3F") // the one character that a canonical path has bare and a target cannot
+		w.guards.routes.Classify(&policy.Request{Method: http.MethodGet, Target: target}, &plan)
+		if g := w.guards.For(plan.Route); g != nil && g.family == f {
+			if key := filter.KeyOf(plan.Param(g.route.Guard.Param)); !g.allow[key] {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
