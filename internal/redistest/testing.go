@@ -72,3 +72,11 @@ func Mini(t testing.TB) Endpoint {
 	t.Cleanup(func() { <-stopped })
 	return mini{m}
 }
+
+// Eventually fails the test unless done comes true, within a time that allows for a loaded machine.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	if err := await(what, done); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -44,7 +44,7 @@ func (j *Journal) Append(ctx context.Context, e Entry) Receipt {
 	if b != nil {
 		j.fleet.wake()
 		<-b.applied
-		awaitConfirmations(ctx, b)
+		waitUntil(ctx, b.latest, b.confirmed)
 		j.mu.Lock()
 		receipt, earliest = b.receipt, b.earliest
 		j.mu.Unlock()
@@ -56,8 +56,6 @@ func (j *Journal) Append(ctx context.Context, e Entry) Receipt {
 	}
 	return receipt
 }
-
-func awaitConfirmations(ctx context.Context, b *batch) { waitUntil(ctx, b.latest, b.confirmed) }
 
 func waitUntil(ctx context.Context, deadline time.Time, sooner <-chan struct{}) {
 	if wait := time.Until(deadline); wait > 0 {

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
 	"forecache/store/conn"
@@ -39,7 +38,7 @@ type fleet struct {
 func newFleet(j *Journal, c *conn.Conn) *fleet {
 	return &fleet{
 		j:     j,
-		log:   redisLog{conn: c, script: redis.NewScript(logSource), member: j.id, logBytes: j.limits.logBytes},
+		log:   newRedisLog(c, j.id, j.limits.logBytes),
 		inbox: make(chan message, inboxSize),
 		due:   make(chan struct{}, 1),
 	}

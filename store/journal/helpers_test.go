@@ -1,11 +1,17 @@
 package journal
 
 import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"forecache/internal/redistest"
 	"forecache/policy"
 	"forecache/store/conn"
 )
@@ -60,7 +66,9 @@ func (r *record) shared() *record {
 	return c
 }
 
-func (i instance) purge(texts ...string) Receipt { return i.Append(i.t.Context(), Entry{Hard: tags(texts...)}) }
+func (i instance) purge(texts ...string) Receipt {
+	return i.Append(i.t.Context(), Entry{Hard: tags(texts...)})
+}
 
 func (i instance) verdict(r *record) Verdict {
 	i.Now(i.t.Context())
@@ -74,11 +82,83 @@ func (i instance) expect(r *record, want Verdict, what string) {
 	}
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
+func (i instance) awaitSynced(want bool) {
+	i.t.Helper()
+	redistest.Eventually(i.t, fmt.Sprint("Synced to be ", want), func() bool { return i.Synced() == want })
+}
+
+// awaitEpoch waits until the instance is synced in an epoch other than the given position's.
+func (i instance) awaitEpoch(before Position) {
+	i.t.Helper()
+	redistest.Eventually(i.t, "a new epoch", func() bool {
+		return i.Now(i.t.Context()).epoch != before.epoch && i.Synced()
+	})
+}
+
+// mature makes the epoch an old one, so that a test need not wait out its first second.
+func (i instance) mature() instance {
+	i.t.Helper()
+	must(i.t, i.conn.Do(i.t.Context(), func(ctx context.Context, client redis.UniversalClient) error {
+		return client.HSet(ctx, i.conn.Key("journal"), "born", 0).Err()
+	}))
+	return i
+}
+
+// pause stops the instance's loop, as a stopped process or a long stall would.
+func (i instance) pause() (resume func()) {
+	i.mu.Lock()
+	return sync.OnceFunc(i.mu.Unlock)
+}
+
+// listener is a Follower that writes down what it is told.
+type listener struct {
+	mu    sync.Mutex
+	heard []string
+}
+
+func (i instance) listen() *listener {
+	l := new(listener)
+	i.Follow(l)
+	return l
+}
+
+func (l *listener) Note(_ Position, n Note) { l.add(noteText(n)) }
+func (l *listener) Interrupted()            { l.add("interrupted") }
+
+func (l *listener) add(text string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.heard = append(l.heard, text)
+}
+
+func (l *listener) has(text string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Contains(l.heard, text)
+}
+
+func noteText(n Note) string {
+	if n.Topic == policy.Everything {
+		return "lost"
+	}
+	return string(n.Data)
+}
+
+func (i instance) note(text string) Receipt {
+	return i.Append(i.t.Context(), Entry{Notes: []Note{{policy.TagName("ids"), []byte(text)}}})
+}
+
+func must(t *testing.T, err error) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
+	if err != nil {
+		t.Fatal(err)
 	}
 }
+
+func small(change func(*limits)) limits {
+	l := defaultLimits()
+	change(&l)
+	return l
+}
+
+func ping(ctx context.Context, client redis.UniversalClient) error { return client.Ping(ctx).Err() }

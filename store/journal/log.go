@@ -45,6 +45,12 @@ type redisLog struct {
 	logBytes uint64
 }
 
+func newRedisLog(c *conn.Conn, member string, logBytes uint64) redisLog {
+	// Each fleet has a script of its own, so that it sees for itself when a server is new.
+	script := redis.NewScript(fmt.Sprintf("%s-- %x", logSource, c.Key()))
+	return redisLog{conn: c, script: script, member: member, logBytes: logBytes}
+}
+
 // page is the log's answer to an exchange.
 type page struct {
 	start   Position // of the first entry: the position asked for, or else the oldest that the log has
@@ -60,6 +66,8 @@ func (p page) follows(at Position) bool {
 
 func sizeInLog(entry []byte) uint64 { return uint64(len(entry)) + entryOverhead }
 
+func (l redisLog) key() string { return l.conn.Key("journal") }
+
 // announcements is the channel on which every entry is announced.
 func (l redisLog) announcements() string { return l.conn.Key("journal") }
 
@@ -71,13 +79,17 @@ func (l redisLog) read(ctx context.Context, from Position) (page, error) {
 }
 
 func (l redisLog) exchange(ctx context.Context, act action, from Position, entry []byte) (page, error) {
+	keys := []string{l.key()}
+	args := []any{
+		string(act), l.member, from.epoch, from.offset, entry, newEpoch(), l.announcements(), lostNotes().appendTo(nil),
+		l.logBytes, pageBytes, entryOverhead, memberFor.Milliseconds(), announceBytes,
+	}
 	var reply []string
 	err := l.conn.DoWithin(ctx, l.conn.Timeout(), func(ctx context.Context, client redis.UniversalClient) (err error) {
-		reply, err = l.script.Run(ctx, client, []string{l.conn.Key("journal")},
-			string(act), l.member, from.epoch, from.offset, entry, newEpoch(),
-			l.announcements(), lostNotes().appendTo(nil),
-			l.logBytes, pageBytes, entryOverhead, memberFor.Milliseconds(), announceBytes,
-		).StringSlice()
+		reply, err = l.script.EvalSha(ctx, client, keys, args...).StringSlice()
+		if errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT") {
+			reply, err = l.script.Eval(ctx, client, keys, append(args, "first run")...).StringSlice()
+		}
 		return err
 	})
 	if err != nil {
@@ -94,7 +106,7 @@ func (l redisLog) parsePage(reply []string) (page, error) {
 	start, startErr := parsePosition(reply[0], reply[1])
 	age, ageErr := strconv.ParseInt(reply[3], 10, 64)
 	if err := errors.Join(startErr, ageErr); err != nil {
-		return page{}, fmt.Errorf("the journal in Redis is damaged; delete the key %s: %w", l.conn.Key("journal"), err)
+		return page{}, fmt.Errorf("the journal in Redis is damaged; delete the key %s: %w", l.key(), err)
 	}
 	p := page{start: start, atHead: reply[2] == "1", age: time.Duration(age) * time.Millisecond}
 	for member := range strings.SplitSeq(reply[4], ";") {

@@ -10,7 +10,7 @@ local key = KEYS[1]
 local action, member, epoch, from, entry, newEpoch = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5], ARGV[6]
 local channel, lostNotes = ARGV[7], ARGV[8]
 local logBytes, pageBytes, overhead = tonumber(ARGV[9]), tonumber(ARGV[10]), tonumber(ARGV[11])
-local memberFor, announceBytes = tonumber(ARGV[12]), tonumber(ARGV[13])
+local memberFor, announceBytes, firstRun = tonumber(ARGV[12]), tonumber(ARGV[13]), ARGV[14]
 
 local function int(n) return string.format('%.0f', n) end
 
@@ -25,7 +25,7 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 -- A restart or a failover can lose entries without a trace, but it changes run_id. Where INFO is not allowed, the
--- only sign is that the caller has had to connect again.
+-- only signs are that the server did not know this script, or that the caller has had to connect again.
 local info = redis.pcall('INFO', 'server')
 local server = ''
 if type(info) == 'string' then
@@ -34,7 +34,8 @@ if type(info) == 'string' then
 end
 
 local state = redis.call('HMGET', key, 'epoch', 'born', 'server', 'tail', 'head', 'members')
-local current, born, tail, head, members = state[1], tonumber(state[2]), tonumber(state[4]), tonumber(state[5]), state[6]
+local current, members = state[1], state[6]
+local born, tail, head = tonumber(state[2]), tonumber(state[4]), tonumber(state[5])
 
 local function readPage()
   if epoch ~= current or from < tail then from = tail end
@@ -48,9 +49,10 @@ local function readPage()
   return entries, at
 end
 
+local whole = current and born and tail and head and members
+local sameServer = state[3] == server and (server ~= '' or not (firstRun or action == 'rejoin' and epoch == current))
 local entries, reached
-local intact = current and born and tail and head and members and state[3] == server
-if intact and not (epoch == current and (from > head or action == 'rejoin' and server == '')) then
+if whole and sameServer and not (epoch == current and from > head) then
   entries, reached = readPage()
 end
 if not entries then

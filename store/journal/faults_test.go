@@ -1,0 +1,115 @@
+package journal
+
+import (
+	"testing"
+	"time"
+
+	"forecache/internal/redistest"
+)
+
+// Each fault loses a purge from Redis, and may bring back the record that it ended.
+func TestALostPurgeStartsANewEpoch(t *testing.T) {
+	t.Parallel()
+	const key = "forecache:journal"
+	restore := func(t *testing.T, s *redistest.Server) func() error {
+		must(t, s.Snapshot())
+		return s.Restart
+	}
+	for name, prepare := range map[string]func(*testing.T, *redistest.Server) (fault func() error){
+		"restarted empty": func(_ *testing.T, s *redistest.Server) func() error { return s.Restart },
+		"restored":        restore,
+		"evicted": func(t *testing.T, s *redistest.Server) func() error {
+			return func() error { return s.Client().Del(t.Context(), key).Err() }
+		},
+		"rolled back in place": func(t *testing.T, s *redistest.Server) func() error {
+			old := s.Client().Dump(t.Context(), key).Val()
+			return func() error { return s.Client().RestoreReplace(t.Context(), key, 0, old).Err() }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := redistest.Real(t)
+			a := join(t, server.URL(), limits{}).mature()
+			r, heard := a.fetch("x"), a.listen()
+			fault := prepare(t, server)
+			a.purge("x")
+			must(t, fault())
+			a.awaitEpoch(r.Began)
+			a.expect(r.shared(), HardPurged, "on an old instance")
+			join(t, server.URL(), limits{}).expect(r.shared(), HardPurged, "on a new one")
+			if !heard.has("interrupted") {
+				t.Error("followers were not told")
+			}
+		})
+	}
+	t.Run("restored with no instance running", func(t *testing.T) {
+		server := redistest.Real(t)
+		a := join(t, server.URL(), limits{}).mature()
+		r, fault := a.fetch("x"), restore(t, server)
+		a.purge("x")
+		a.Close()
+		must(t, fault())
+		join(t, server.URL(), limits{}).expect(r.shared(), HardPurged, "on a new instance")
+	})
+}
+
+func TestAWriteInANewEpochOutwaitsMembersOfTheOld(t *testing.T) {
+	t.Parallel()
+	server := redistest.Real(t)
+	a, b := join(t, server.URL(), limits{}).mature(), join(t, server.URL(), limits{})
+	r := b.fetch("x")
+	resume := b.pause()
+	defer resume()
+	must(t, server.Client().FlushAll(t.Context()).Err())
+	a.purge("x")
+	if _, ok := b.TryNow(time.Now()); ok {
+		t.Error("the purge is answered, and an instance of the old epoch still trusts its records")
+	}
+	resume()
+	b.expect(r, HardPurged, "after it has caught up")
+}
+
+func TestPurgesWorkWhenRedisIsFull(t *testing.T) {
+	t.Parallel()
+	url := redistest.Real(t, "--maxmemory", "1", "--maxmemory-policy", "noeviction").URL()
+	a, b := join(t, url, limits{}), join(t, url, limits{})
+	r := b.fetch("x")
+	if receipt := a.purge("x"); !receipt.Published {
+		t.Errorf("receipt %+v", receipt)
+	}
+	b.expect(r, HardPurged, "on another instance")
+}
+
+func TestAUserWithoutInfoOrChannels(t *testing.T) {
+	t.Parallel()
+	server := redistest.Real(t, "--user", "ann", "on", ">pw", "~forecache:*", "+@all", "-@dangerous")
+	url := "redis://ann:pw@" + server.Addr()
+	a, b := join(t, url, limits{}).mature(), join(t, url, limits{})
+	r := b.fetch("x")
+	must(t, server.Snapshot())
+	a.purge("x")
+	b.expect(r, HardPurged, "carried by heartbeats alone")
+
+	a.Close()
+	b.Close()
+	must(t, server.Restart())
+	c := join(t, url, limits{})
+	c.expect(r.shared(), HardPurged, "after a restore")
+
+	// It cannot tell a dropped connection from a failover to a server that knows the script.
+	before := c.Now(t.Context())
+	_ = c.conn.DoWithin(t.Context(), 0, ping)
+	c.awaitEpoch(before)
+}
+
+func TestAHiccupDoesNotCutAnInstanceOff(t *testing.T) {
+	t.Parallel()
+	server := redistest.Real(t)
+	a := join(t, server.URL(), limits{}).mature()
+	r, heard := a.fetch("y"), a.listen()
+	// The first call fails as it would after a pause of the process.
+	_ = a.conn.DoWithin(t.Context(), 0, ping)
+	if receipt := a.purge("x"); !receipt.Complete() || heard.has("interrupted") {
+		t.Errorf("receipt %+v, heard %v", receipt, heard.heard)
+	}
+	a.expect(r, Valid, "after reconnecting")
+}
