@@ -51,43 +51,38 @@ func (*recording) SetDeadline(time.Time) error      { return nil }
 func (*recording) SetReadDeadline(time.Time) error  { return nil }
 func (*recording) SetWriteDeadline(time.Time) error { return nil }
 
-func play(listener *backend, stream, pieces []byte) string {
-	r := &recording{input: stream, pieces: pieces, closed: make(chan struct{})}
-	listener.take(r)
-	<-r.closed
-	return r.output.String()
+// play returns what a server sends in reply to a stream. The bubble fixes the dates, and skips the half second for
+// which net/http lingers on some connections.
+func play(t *testing.T, serve func(listener *backend) (stop func()), stream, pieces []byte) (output string) {
+	synctest.Test(t, func(*testing.T) {
+		listener := queue()
+		defer serve(listener)()
+		r := &recording{input: stream, pieces: pieces, closed: make(chan struct{})}
+		listener.take(r)
+		<-r.closed
+		output = r.output.String()
+	})
+	return output
 }
 
-// compare plays a stream to net/http alone, and to a Server with the lane on and off. The bubble skips the half second
-// for which net/http lingers on some connections.
-func compare(t *testing.T, stream, pieces []byte) (difference error) {
-	synctest.Test(t, func(t *testing.T) {
-		s, alone := &site{}, queue()
+// compare plays a stream to net/http alone, and to a Server with the lane on and off.
+func compare(t *testing.T, stream, pieces []byte) error {
+	s := &site{}
+	want := play(t, func(alone *backend) func() {
 		alone.http.Handler, alone.http.MaxHeaderBytes = s, DefaultHeadBytes
 		go alone.serve()
-		defer alone.Close()
-		want := withoutDates(play(alone, stream, pieces))
-		for name, options := range map[string]Options{"on": s.options(), "off": {Handler: s}} {
-			listener := queue()
+		return func() { _ = alone.Close() }
+	}, stream, pieces)
+	for name, options := range map[string]Options{"on": s.options(), "off": {Handler: s}} {
+		got := play(t, func(listener *backend) func() {
 			_, stop := start(t, options, listener)
-			if got := withoutDates(play(listener, stream, pieces)); got != want {
-				difference = fmt.Errorf("%q in pieces of %v\nlane %s: %q\nnet/http: %q", stream, pieces, name, got, want)
-			}
-			stop()
-		}
-	})
-	return difference
-}
-
-// withoutDates drops the dates of the answers that net/http makes itself.
-func withoutDates(output string) string {
-	var kept strings.Builder
-	for line := range strings.Lines(output) {
-		if !strings.HasPrefix(line, "Date: ") || strings.Contains(line, date) {
-			kept.WriteString(line)
+			return stop
+		}, stream, pieces)
+		if got != want {
+			return fmt.Errorf("%q in pieces of %v\nlane %s: %q\nnet/http: %q", stream, pieces, name, got, want)
 		}
 	}
-	return kept.String()
+	return nil
 }
 
 const post = "POST /p HTTP/1.1\r\nHost: h\r\nContent-Length: 5\r\n\r\nhello"

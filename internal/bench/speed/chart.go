@@ -1,0 +1,52 @@
+package speed
+
+import (
+	"fmt"
+	"html"
+	"slices"
+	"strings"
+)
+
+// The chart's measures, in pixels.
+const (
+	chartWidth = 820
+	barsLeft   = 280
+	barsWidth  = 420
+	barHeight  = 14
+	rowGap     = 12
+	rowsTop    = 36
+)
+
+// chart draws each workload's rates as bars. All share one scale, and every bar is labelled, so colour is not needed
+// to read it.
+func chart(rows []row) string {
+	colours := map[product]string{forecache: "#1f6feb", nginx: "#8c959f", varnish: "#c9d1d9", plain: "#8c959f"}
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.paced })
+	top := 1.0
+	for _, r := range rows {
+		for _, e := range r.entries {
+			top = max(top, e.rate())
+		}
+	}
+	var bars strings.Builder
+	y := rowsTop
+	for _, r := range rows {
+		fmt.Fprintf(&bars, `<text x="%d" y="%d" font-size="12" text-anchor="end">%s</text>`+"\n",
+			barsLeft-10, y+len(r.entries)*barHeight/2+4, html.EscapeString(r.about))
+		for _, e := range r.entries {
+			width := int(barsWidth * e.rate() / top)
+			fmt.Fprintf(&bars, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/><text x="%d" y="%d">%s %s</text>`+"\n",
+				barsLeft, y, width, barHeight-2, colours[e.product],
+				barsLeft+width+5, y+barHeight-4, e.product, thousands(int64(e.rate())))
+			y += barHeight
+		}
+		y += rowGap
+	}
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %[1]d %[2]d" width="%[1]d" role="img"
+ font-family="sans-serif" font-size="11" fill="#24292f">
+<title>%[4]s</title>
+<rect width="%[1]d" height="%[2]d" fill="#fff"/>
+<text x="%[3]d" y="22" font-size="14" font-weight="bold">%[4]s</text>
+%[5]s</svg>
+`, chartWidth, y, barsLeft, "Requests a second on one core", bars.String())
+}

@@ -1,0 +1,204 @@
+package speed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"forecache/internal/bench/speed/drive"
+	"forecache/internal/redistest"
+	"forecache/internal/rig"
+)
+
+// leadIn is the unmeasured load before each sample, in which a cache takes its connections and starts its threads.
+const leadIn = 250 * time.Millisecond
+
+// A sample is one cache's turn in one round.
+type sample struct {
+	rate float64
+	cpu  time.Duration // a request
+	p99  time.Duration // zero if the tool does not tell
+}
+
+// An entry is one cache's part in a workload.
+type entry struct {
+	*cache
+	traffic *traffic
+	samples []sample
+
+	memory                       rig.Bytes // at the end
+	recordInMemory, recordInRedis int64     // growth for each key while it was filled
+}
+
+// A row is a workload's result. Forecache is the first of its entries.
+type row struct {
+	workload
+	entries []*entry
+}
+
+func median[T cmp.Ordered](e *entry, of func(sample) T) T {
+	values := make([]T, len(e.samples))
+	for i, s := range e.samples {
+		values[i] = of(s)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func (e *entry) rate() float64      { return median(e, func(s sample) float64 { return s.rate }) }
+func (e *entry) cpu() time.Duration { return median(e, func(s sample) time.Duration { return s.cpu }) }
+func (e *entry) p99() time.Duration { return median(e, func(s sample) time.Duration { return s.p99 }) }
+
+// measure gives the caches turns, round after round, so that a change in the machine's speed falls on all alike.
+func (st *stage) measure(ctx context.Context) (row, error) {
+	result := row{workload: st.workload}
+	for _, p := range st.contenders() {
+		e, err := st.enter(p)
+		if err != nil {
+			return row{}, fmt.Errorf("%s: %w", p, err)
+		}
+		result.entries = append(result.entries, e)
+	}
+	rate, err := st.pace(ctx, result.entries[1:])
+	if err != nil {
+		return row{}, err
+	}
+	for round := range st.rounds {
+		for i := range result.entries {
+			e := result.entries[(round+i)%len(result.entries)]
+			s, err := st.sample(ctx, e, rate)
+			if err != nil {
+				return row{}, fmt.Errorf("%s: %w", e.product, err)
+			}
+			e.samples = append(e.samples, s)
+		}
+	}
+	for _, e := range result.entries {
+		if e.memory, err = e.cache.memory(); err != nil {
+			return row{}, err
+		}
+	}
+	return result, nil
+}
+
+func (st *stage) contenders() []product {
+	if st.alone {
+		return []product{forecache}
+	}
+	return st.products()
+}
+
+// enter starts a cache and fills it.
+func (st *stage) enter(p product) (*entry, error) {
+	if st.redis {
+		return st.enterWithRedis(p)
+	}
+	c, err := st.start(p, "")
+	if err != nil {
+		return nil, err
+	}
+	before, err := c.memory()
+	if err != nil {
+		return nil, err
+	}
+	if err := st.fill(c); err != nil {
+		return nil, err
+	}
+	after, err := c.memory()
+	return &entry{cache: c, traffic: st.newTraffic(), recordInMemory: int64(after-before) / int64(st.keys)}, err
+}
+
+func (st *stage) enterWithRedis(p product) (*entry, error) {
+	server, pid, err := st.startRedis()
+	if err != nil {
+		return nil, err
+	}
+	c, err := st.start(p, server.Addr())
+	if err != nil {
+		return nil, err
+	}
+	c.pids = append(c.pids, pid)
+	before, errBefore := usedMemory(server)
+	err = st.fill(c)
+	after, errAfter := usedMemory(server)
+	e := &entry{cache: c, traffic: st.newTraffic(), recordInRedis: (after - before) / int64(st.keys)}
+	return e, errors.Join(err, errBefore, errAfter)
+}
+
+func usedMemory(server *redistest.Server) (int64, error) {
+	return strconv.ParseInt(server.Info("used_memory"), 10, 64)
+}
+
+func (st *stage) fill(c *cache) error {
+	if st.overTLS() {
+		return st.fillOverTLS(c)
+	}
+	return sendAll(st.everyKey(), c)
+}
+
+// pace returns the rate of a paced workload, which is half the faster peer's top rate, or else zero.
+func (st *stage) pace(ctx context.Context, peers []*entry) (float64, error) {
+	if !st.paced {
+		return 0, nil
+	}
+	top := 0.0
+	for _, e := range peers {
+		s, err := st.sample(ctx, e, 0)
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w", e.product, err)
+		}
+		top = max(top, s.rate)
+	}
+	return top / 2, nil
+}
+
+// A load sends requests for a while. It returns how many were answered, and a sample without the CPU time.
+type load func(time.Duration) (answered int, s sample, err error)
+
+func (st *stage) sample(ctx context.Context, e *entry, rate float64) (sample, error) {
+	if st.tool != ownDriver {
+		return st.watch(ctx, e, func(d time.Duration) (int, sample, error) { return st.runTool(e.cache, d) })
+	}
+	driver, err := drive.Open(drive.Options{Servers: addresses(e.cache), Connections: st.connections, Reconnect: st.reconnect})
+	if err != nil {
+		return sample{}, err
+	}
+	defer driver.Close()
+	if _, err := driver.Run(e.traffic.next, leadIn, rate); err != nil {
+		return sample{}, err
+	}
+	return st.watch(ctx, e, func(d time.Duration) (int, sample, error) {
+		result, err := driver.Run(e.traffic.next, d, rate)
+		if err != nil {
+			return 0, sample{}, err
+		}
+		n := len(result.Latencies)
+		return n, sample{rate: float64(n) / result.Elapsed.Seconds(), p99: result.Latencies.Percentile(99)}, nil
+	})
+}
+
+// watch runs a load, and adds the cache's CPU time. The origin's count of calls is the proof that hits were hits.
+func (st *stage) watch(ctx context.Context, e *entry, run load) (sample, error) {
+	fetchesBefore := e.traffic.fetches
+	callsBefore, err1 := st.originCalls(ctx)
+	cpuBefore, _, err2 := e.usage()
+	answered, s, err3 := run(st.turn)
+	cpuAfter, _, err4 := e.usage()
+	callsAfter, err5 := st.originCalls(ctx)
+	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
+		return sample{}, err
+	}
+	calls, fetches := callsAfter-callsBefore, e.traffic.fetches-fetchesBefore
+	switch {
+	case !st.replacing && calls != fetches:
+		return sample{}, fmt.Errorf("%d of %d requests reached the origin, not %d", calls, answered, fetches)
+	case st.replacing && (calls == 0 || calls > answered/10):
+		return sample{}, fmt.Errorf("%d of %d requests reached the origin: these are not hits being replaced", calls, answered)
+	}
+	s.cpu = (cpuAfter - cpuBefore) / time.Duration(answered)
+	return s, nil
+}

@@ -1,0 +1,91 @@
+package speed
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"forecache/policy"
+	"forecache/proxy/lane"
+)
+
+const (
+	passPrefix = "/pass/"
+	callsPath  = "/calls"
+	etag       = `"v1"`
+)
+
+// An origin answers a workload's requests. It shares the load's core, so it answers in the lane to leave that core
+// to the load.
+type origin struct {
+	workload
+	items []byte
+	calls atomic.Int64
+}
+
+func newOrigin(w workload) *origin {
+	o := &origin{workload: w}
+	random := rand.New(rand.NewPCG(3, 4))
+	for len(o.items) < w.bodySize {
+		o.items = fmt.Appendf(o.items, `{"id":%d,"name":"item %x","price":%.2f},`,
+			random.IntN(1e6), random.Uint32(), 100*random.Float64())
+	}
+	return o
+}
+
+// appendBodyStart appends what a body starts with: its path or its user, so that a mix-up shows.
+func appendBodyStart(out []byte, subject string) []byte {
+	return append(append(append(out, `{"for":"`...), subject...), `","items":[`...)
+}
+
+func (o *origin) body(subject string) []byte {
+	body := appendBodyStart(make([]byte, 0, o.bodySize), subject)
+	return append(body, o.items[:o.bodySize-len(body)]...)
+}
+
+func (o *origin) respond(r *policy.Request, a *lane.Answer) bool {
+	a.Status = http.StatusOK
+	if r.Target == callsPath {
+		a.Body = strconv.AppendInt(nil, o.calls.Load(), 10)
+	} else {
+		o.calls.Add(1)
+		a.Head, a.Body = o.head(r), o.body(cmp.Or(r.Header.Get("Authorization"), r.Path()))
+		o.compress(r, a)
+	}
+	a.Fields = time.Now().UTC().AppendFormat(append(a.Fields, "Date: "...), http.TimeFormat)
+	a.Fields = strconv.AppendInt(append(a.Fields, "\r\nContent-Length: "...), int64(len(a.Body)), 10)
+	a.Fields = append(a.Fields, "\r\n"...)
+	return true
+}
+
+func (o *origin) head(r *policy.Request) string {
+	const start = "Content-Type: application/json\r\nCache-Control: "
+	switch {
+	case strings.HasPrefix(r.Target, passPrefix):
+		return start + "no-store\r\n"
+	case o.replacing:
+		return start + "max-age=1, stale-while-revalidate=60\r\n"
+	}
+	return start + "max-age=3600\r\nETag: " + etag + "\r\n"
+}
+
+func (o *origin) compress(r *policy.Request, a *lane.Answer) {
+	if !o.browser {
+		return
+	}
+	a.Fields = append(a.Fields, "Vary: Accept-Encoding\r\n"...)
+	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		var packed bytes.Buffer
+		packer := gzip.NewWriter(&packed)
+		_, _ = packer.Write(a.Body) // a bytes.Buffer takes everything
+		_ = packer.Close()
+		a.Body, a.Fields = packed.Bytes(), append(a.Fields, "Content-Encoding: gzip\r\n"...)
+	}
+}

@@ -1,0 +1,94 @@
+package speed
+
+import "cmp"
+
+// A workload is one row of the results. Its zero fields mean 1 KiB hits on 1,000 keys of one route, chosen evenly,
+// over 64 kept-alive connections, with 256 MiB for each cache.
+type workload struct {
+	name, about string
+	targets     map[product]float64 // how many times a rival's rate Forecache must reach
+
+	keys, bodySize, routes, connections, memoryMiB int
+
+	zipf        bool // keys are chosen by Zipf's law
+	cold        bool // no key is asked for twice
+	passPercent int  // the share of requests that cannot be cached
+	browser     bool // a browser's headers, gzip and a query
+	conditional bool // every answer is a 304
+	perUser     bool // each key is one user's copy of the same URL
+	reconnect   bool
+	replacing   bool // entries last one second
+	paced       bool // at half the faster peer's top rate, for the latency
+	accessLog   bool
+	redis       bool // against a plain handler, both on Redis
+	tool        tool
+}
+
+// A tool is what sends the load.
+type tool uint8
+
+const (
+	ownDriver tool = iota
+	wrk
+	h2loadTLS
+	h2loadHTTP2
+)
+
+const (
+	zipfKeys = 500_000
+
+	// fleetName picks the count of origin calls, which is not a workload of the table.
+	fleetName = "fleet"
+)
+
+func against(nginxTimes, varnishTimes float64) map[product]float64 {
+	return map[product]float64{nginx: nginxTimes, varnish: varnishTimes}
+}
+
+func workloads() []workload {
+	all := []workload{
+		{name: "hits", about: "1 KiB hits, 1,000 keys", targets: against(1.2, 2)},
+		{name: "browser", about: "Browser headers, gzip, query, 200 routes", targets: against(1, 1.8), browser: true, routes: 200},
+		{name: "large", about: "64 KiB hits", targets: against(1.2, 1.3), bodySize: 64 << 10},
+		{name: "mixed", about: "90% hits, 10% uncacheable", targets: against(0.9, 2), passPercent: 10},
+		{name: "pass", about: "Nothing cacheable", targets: against(0.45, 1.8), passPercent: 100},
+		{name: "zipf", about: "Zipf, 500,000 keys", targets: against(1.2, 1.8), zipf: true, keys: zipfKeys, memoryMiB: 2048},
+		{name: "redis", about: "Hits from Redis", targets: map[product]float64{plain: 2}, redis: true, keys: 50_000, memoryMiB: 1},
+		{name: "latency", about: "Hits at half rate", paced: true},
+		{name: "replacing", about: "Hits at half rate, entries last 1 s", paced: true, replacing: true},
+		{name: "wrk", about: "1 KiB hits, sent by wrk", tool: wrk},
+		{name: "tls", about: "1 KiB hits over TLS", tool: h2loadTLS},
+		{name: "http2", about: "1 KiB hits over HTTP/2", tool: h2loadHTTP2},
+		{name: "304", about: "304s", conditional: true},
+		{name: "users", about: "Per-user hits, 1,000 users", perUser: true},
+		{name: "cold", about: "Cold fills", cold: true},
+		{name: "reconnect", about: "A new connection a request", reconnect: true},
+		{name: "crowd", about: "10,000 connections", connections: 10_000},
+		{name: "log", about: "Access log on", accessLog: true},
+	}
+	for i := range all {
+		all[i] = all[i].withDefaults()
+	}
+	return all
+}
+
+func (w workload) withDefaults() workload {
+	w.keys = cmp.Or(w.keys, 1000)
+	w.bodySize = cmp.Or(w.bodySize, 1<<10)
+	w.routes = cmp.Or(w.routes, 1)
+	w.connections = cmp.Or(w.connections, 64)
+	w.memoryMiB = cmp.Or(w.memoryMiB, 256)
+	return w
+}
+
+func (w workload) overTLS() bool { return w.tool == h2loadTLS || w.tool == h2loadHTTP2 }
+
+func (w workload) products() []product {
+	switch {
+	case w.redis:
+		return []product{forecache, plain}
+	case w.overTLS(): // Debian's Varnish has no TLS
+		return []product{forecache, nginx}
+	}
+	return []product{forecache, nginx, varnish}
+}
