@@ -3,12 +3,13 @@ package main
 import (
 	"forecache/internal/bench/behind"
 	"forecache/internal/bench/endure"
+	"forecache/internal/bench/speed"
 )
 
 // runs is the table of everything that can be measured, in the order in which it is listed.
 func runs() []run {
 	return []run{
-		// One line a run: {"name", "what it shows", function},
+		{speed.Name, "rates, CPU, latency and memory beside nginx and Varnish (-h lists its flags)", speed.Run},
 		{"stream", "a 1 GiB answer passes through in little memory", endure.Stream},
 		{"cold-keys", "ten thousand cold keys at once, within max_concurrency", endure.ColdKeys},
 		{"slow-readers", "large answers and clients that read a byte a second", endure.SlowReaders},

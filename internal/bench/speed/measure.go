@@ -30,7 +30,7 @@ type entry struct {
 	traffic *traffic
 	samples []sample
 
-	memory                       rig.Bytes // at the end
+	memory                        rig.Bytes // at the end
 	recordInMemory, recordInRedis int64     // growth for each key while it was filled
 }
 
