@@ -94,7 +94,7 @@ func (f *family) release() {
 
 func (f *family) keepFilter(ctx context.Context, addedByReload bool) {
 	if addedByReload && f.strict { // a snapshot from an earlier life lacks the IDs created while nobody was watching
-		f.announce(ctx, missedNote(f.topic))
+		f.announce(ctx, doubtNote(f.topic, noteMissed))
 	}
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -190,7 +190,7 @@ func (f *family) shareSeen(ctx context.Context) {
 func (f *family) abandonLostCreates(ctx context.Context) {
 	limit := time.Now().Add(-f.originTimeout - abandonAfter)
 	if began, _ := f.creates.oldest(); !began.IsZero() && began.Before(limit) {
-		f.announce(ctx, missedNote(f.topic))
+		f.announce(ctx, doubtNote(f.topic, noteMissed))
 		f.creates.abandon(limit)
 	}
 }

@@ -122,7 +122,7 @@ func (k *keeper) isDue() bool {
 		return false
 	case sinceListed >= k.every && sinceAttempt >= k.every:
 		return true
-	case doubt == NoDoubt && sinceListed < k.every:
+	case doubt == NoDoubt && sinceListed < k.every, current.Listings != nil && k.knowledge.mayBeCreating(now):
 		return false
 	}
 	rested := sinceAttempt >= time.Second && (doubt == SourceChanged || sinceListed.Abs() >= 2*current.Took)

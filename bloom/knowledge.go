@@ -12,6 +12,8 @@ const (
 	maxSeen = 500_000
 	// lateness is how long after a missed rebuild, and the one after it, a filter is still relied on.
 	lateness = time.Minute
+	// lateCommit is how long an origin is given to finish a create after the proxy has stopped hearing from it.
+	lateCommit = 5 * time.Second
 )
 
 // knowledge is what one instance knows of a family's IDs. It is safe for concurrent use, and does no I/O.
@@ -23,6 +25,7 @@ type knowledge struct {
 	version string // that a snapshot must have; empty while an ID file is being looked at
 	view    *view
 	draft   *view          // the next view, while it is being built or loaded
+	lateAt  time.Time      // when the last noteLate was heard
 	seen    *filter.Recent // IDs that it costs only a probe to forget
 }
 
@@ -73,6 +76,9 @@ func (k *knowledge) wantVersion(version string) {
 func (k *knowledge) hear(kind noteKind, keys ...filter.Key) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if kind == noteLate {
+		k.lateAt = time.Now()
+	}
 	k.apply(k.view, kind, keys)
 	if k.draft != nil {
 		k.apply(k.draft, kind, keys)
@@ -86,9 +92,16 @@ func (k *knowledge) recall(kind noteKind, keys []filter.Key) {
 	k.apply(k.draft, kind, keys)
 }
 
+// mayBeCreating reports whether a listing that begins now could be too early for a create that got no verdict.
+func (k *knowledge) mayBeCreating(now time.Time) bool {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.strict && now.Sub(k.lateAt) < lateCommit
+}
+
 func (k *knowledge) apply(v *view, kind noteKind, keys []filter.Key) {
 	switch {
-	case kind == noteMissed && k.strict:
+	case (kind == noteMissed || kind == noteLate) && k.strict:
 		v.raise(MissedCreate)
 	case kind == noteCreated && k.strict:
 		for _, key := range keys {

@@ -15,6 +15,7 @@ const (
 	noteCreated noteKind = 'c' // the IDs were created or pushed, and must not be forgotten before the source lists them
 	noteSeen    noteKind = 's' // the origin has answered for the IDs
 	noteMissed  noteKind = 'm' // an ID may have been created, and nobody knows which
+	noteLate    noteKind = 'l' // the same, and the origin may not have finished creating it
 	noteBegun   noteKind = 'b' // a write that may create an ID is about to be sent; the key stands for the write
 	noteEnded   noteKind = 'e' // that write is over, and its other notes came before this one
 )
@@ -30,8 +31,8 @@ func notesOf(topic policy.Name, kind noteKind, keys ...filter.Key) []journal.Not
 	return notes
 }
 
-func missedNote(topic policy.Name) journal.Note {
-	return journal.Note{Topic: topic, Data: []byte{byte(noteMissed)}}
+func doubtNote(topic policy.Name, kind noteKind) journal.Note {
+	return journal.Note{Topic: topic, Data: []byte{byte(kind)}}
 }
 
 // readNote decodes a note, if it concerns the topic. One that cannot be read may have carried an ID, and so may those
@@ -45,7 +46,7 @@ func readNote(topic policy.Name, note journal.Note) (kind noteKind, keys []filte
 	}
 	keys, err := filter.ParseKeys(note.Data[1:])
 	kind = noteKind(note.Data[0])
-	if err != nil || !slices.Contains([]noteKind{noteCreated, noteSeen, noteBegun, noteEnded}, kind) {
+	if err != nil || !slices.Contains([]noteKind{noteCreated, noteSeen, noteLate, noteBegun, noteEnded}, kind) {
 		return noteMissed, nil, true
 	}
 	return kind, keys, true

@@ -20,6 +20,7 @@ func (k *keeper) rebuild(ctx context.Context) bool {
 	began, disturbedAt := time.Now(), k.disturbed.Load()
 	unlisted, doubtSoFar := k.knowledge.beginDraft(began)
 	current, _ := k.knowledge.state(began)
+	tooEarly := k.knowledge.mayBeCreating(began)
 	b := build{version: k.knowledge.wantedVersion(), listings: current.Listings, unlisted: map[filter.Key]struct{}{}}
 	for _, key := range unlisted {
 		b.unlisted[key] = struct{}{}
@@ -38,7 +39,10 @@ func (k *keeper) rebuild(ctx context.Context) bool {
 	}
 
 	doubt := NoDoubt
-	if !k.isCalmSince(disturbedAt) {
+	switch {
+	case tooEarly:
+		doubt = MissedCreate
+	case !k.isCalmSince(disturbedAt):
 		doubt = Interrupted
 	}
 	k.knowledge.install(b.snapshot(began, k.attempted), doubt, nil)

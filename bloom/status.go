@@ -3,6 +3,7 @@ package bloom
 import (
 	"time"
 
+	"forecache/bloom/filter"
 	"forecache/policy"
 )
 
@@ -32,6 +33,19 @@ func (gs *Guards) Status() []Status {
 		}
 	}
 	return statuses
+}
+
+// Explain says what the guard makes of an ID, and why, without any effect. It never says Throttled, which depends on
+// the moment.
+func (g *Guard) Explain(id string) (Verdict, string) {
+	switch g.standingOf(id, filter.KeyOf(id), time.Now()) {
+	case known:
+		return Proceed, "The guard knows this ID."
+	case absent, awaited:
+		return NotFound, "The guard is strict, and this ID was not listed, created or pushed."
+	default:
+		return Proceed, "The guard does not know this ID, and would ask the origin as its probe budget allows."
+	}
 }
 
 // Status describes the guard.

@@ -24,6 +24,24 @@ type Answer struct {
 	Body   []byte      // decoded, and at most MaxAnswer bytes; needed only if the Watch wants it
 }
 
+// accepted includes the redirects that follow a form, but not those that ask for the write again elsewhere.
+func (a Answer) accepted() bool {
+	return a.Status/100 == 2 || a.Status == http.StatusFound || a.Status == http.StatusSeeOther
+}
+
+// unclear includes errors: a server can fail after it has committed, and a gateway after it has passed the write on.
+func (a Answer) unclear() bool {
+	return a.Sent && (a.Status == 0 || a.Status >= 500 && a.Status != http.StatusNotImplemented)
+}
+
+func (a Answer) doubt() noteKind {
+	switch a.Status {
+	case 0, http.StatusAccepted, http.StatusBadGateway, http.StatusGatewayTimeout:
+		return noteLate
+	}
+	return noteMissed
+}
+
 // Watch follows one write, to learn the IDs that it creates. Its methods may be called on nil.
 type Watch struct {
 	guards  *Guards
@@ -79,17 +97,16 @@ func (w *Watch) targetOf(leader *Guard) *target {
 	if !within || method == http.MethodDelete {
 		return t
 	}
-	listed := false
 	if own := w.guards.For(w.plan.Route); own != nil && own.family == leader.family {
-		t.id, t.hasID = filter.KeyOf(w.plan.Param(own.route.Guard.Param)), true
-		listed, _ = own.family.knowledge.lookUp(t.id, time.Now())
+		t.id = filter.KeyOf(w.plan.Param(own.route.Guard.Param))
+		listed, _ := own.family.knowledge.lookUp(t.id, time.Now())
 		t.hasID = !own.allow[t.id]
 		t.known = listed && t.hasID
 	}
 	switch {
 	case depth > 1:
 		t.aim = below
-	case t.known, t.hasID && method != http.MethodPost:
+	case t.known, t.hasID && method == http.MethodPut, depth == 1 && method == http.MethodPatch:
 		t.aim = atItem
 	default:
 		t.aim = atCollection
@@ -112,7 +129,7 @@ func (w *Watch) Finish(answer Answer) (notes []journal.Note) {
 		created, missed := w.outcome(t, answer)
 		notes = append(notes, notesOf(topic, noteCreated, created...)...)
 		if missed && t.guard.family.fingerprint != "" {
-			notes = append(notes, missedNote(topic))
+			notes = append(notes, doubtNote(topic, answer.doubt()))
 		}
 		notes = append(notes, notesOf(topic, noteEnded, t.begun...)...)
 	}
@@ -122,10 +139,7 @@ func (w *Watch) Finish(answer Answer) (notes []journal.Note) {
 // outcome returns the IDs that the write may have created, and whether there may be others.
 func (w *Watch) outcome(t *target, answer Answer) (created []filter.Key, missed bool) {
 	status := answer.Status
-	accepted := status/100 == 2 || status == http.StatusFound || status == http.StatusSeeOther
-	// A server can fail after it has committed, and a gateway after it has passed the write on.
-	unclear := answer.Sent && (status == 0 || status >= 500 && status != http.StatusNotImplemented)
-	if !accepted && !unclear {
+	if !answer.accepted() && !answer.unclear() {
 		return nil, false
 	}
 
@@ -134,7 +148,7 @@ func (w *Watch) outcome(t *target, answer Answer) (created []filter.Key, missed 
 	if t.hasID && t.aim != atCollection && (revives || !t.known) {
 		created = append(created, t.id)
 	}
-	if unclear {
+	if answer.unclear() {
 		return created, t.aim == atCollection
 	}
 
