@@ -77,13 +77,14 @@ func TestEndOfStreamThatComesWithARequestIsNoticed(t *testing.T) {
 
 func TestHijackerGetsEveryByteAndCanHalfClose(t *testing.T) {
 	everyTransport(t, func(t *testing.T, serve func(testing.TB, Options) place) {
-		c := serve(t, Options{Responder: new(site).respond, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		hijack := func(w http.ResponseWriter, _ *http.Request) {
 			taken, buffered, _ := http.NewResponseController(w).Hijack()
 			_, _ = io.CopyN(taken, buffered, int64(len(get("/early")+get("/late"))))
 			if err := closeWrite(taken); err != nil {
 				t.Error(err)
 			}
-		})}).dial()
+		}
+		c := serve(t, Options{Responder: new(site).respond, Handler: http.HandlerFunc(hijack)}).dial()
 		c.ask(get("/"))
 		c.send(get("/", "Upgrade: echo") + get("/early"))
 		_, err := c.answers.Peek(1)
@@ -98,10 +99,11 @@ func TestHijackerGetsEveryByteAndCanHalfClose(t *testing.T) {
 func TestHandlerLearnsThatTheClientHungUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ended := false
-		c := inMemory(t, Options{Responder: new(site).respond, Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		wait := func(_ http.ResponseWriter, r *http.Request) {
 			<-r.Context().Done()
 			ended = true
-		})}).dial()
+		}
+		c := inMemory(t, Options{Responder: new(site).respond, Handler: http.HandlerFunc(wait)}).dial()
 		c.send(get("/miss"))
 		time.Sleep(time.Hour)
 		if ended {
@@ -169,10 +171,11 @@ const browserRequest = "GET /products/42?fields=name,price&lang=en HTTP/1.1\r\nH
 	"Sec-Fetch-Dest: empty\r\nReferer: https://shop.example.com/products\r\n" +
 	"Accept-Encoding: gzip, deflate, br, zstd\r\nAccept-Language: en-GB,en;q=0.9\r\n\r\n"
 
-// hitter returns a function that makes one hit over TCP, and allocates nothing itself.
-func hitter(t testing.TB, size int) func() {
-	answer := Answer{Status: http.StatusOK, Head: "Content-Length: " + strconv.Itoa(size) + "\r\n", Body: make([]byte, size)}
-	c := overTCP(t, Options{Responder: func(_ *policy.Request, a *Answer) bool {
+// hitter returns a function that makes one hit, and allocates nothing itself.
+func hitter(t testing.TB, serve func(testing.TB, Options) place, size int) func() {
+	length := "Content-Length: " + strconv.Itoa(size) + "\r\n"
+	answer := Answer{Status: http.StatusOK, Head: length, Body: make([]byte, size)}
+	c := serve(t, Options{Responder: func(_ *policy.Request, a *Answer) bool {
 		*a = answer
 		return true
 	}}).dial()
@@ -193,16 +196,22 @@ func TestHitAllocatesNothing(t *testing.T) {
 		t.Skip("instrumented code allocates")
 	}
 	for _, size := range []int{1 << 10, 64 << 10} {
-		if allocations := testing.AllocsPerRun(200, hitter(t, size)); allocations > 0 {
+		if allocations := testing.AllocsPerRun(200, hitter(t, overTCP, size)); allocations > 0 {
 			t.Errorf("a hit of %d bytes makes %v allocations", size, allocations)
 		}
 	}
 }
 
 func BenchmarkRoundTrip(b *testing.B) {
-	hit := hitter(b, 1<<10)
-	for b.Loop() {
-		hit()
+	for name, serve := range map[string]func(testing.TB, Options) place{"tcp": overTCP, "tls": overTLS} {
+		for _, size := range []int{1 << 10, 64 << 10} {
+			b.Run(name+"/"+strconv.Itoa(size), func(b *testing.B) {
+				hit := hitter(b, serve, size)
+				for b.Loop() {
+					hit()
+				}
+			})
+		}
 	}
 }
 

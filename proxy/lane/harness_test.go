@@ -192,7 +192,8 @@ func (p place) dial() client {
 }
 
 func get(target string, fields ...string) string {
-	return strings.Join(slices.Concat([]string{"GET " + target + " HTTP/1.1", "Host: h"}, fields, []string{"", ""}), "\r\n")
+	lines := append([]string{"GET " + target + " HTTP/1.1", "Host: h"}, fields...)
+	return strings.Join(lines, "\r\n") + "\r\n\r\n"
 }
 
 func (c client) send(text string) {

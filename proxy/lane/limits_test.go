@@ -194,7 +194,8 @@ func TestConnectionLimit(t *testing.T) {
 		options.Limits.Connections = 2
 		p := inMemory(t, options)
 		first, second := p.dial(), p.dial()
-		if got := p.dial().ask(get("/")); got.status != http.StatusServiceUnavailable || !strings.Contains(got.body, "2 open") {
+		got := p.dial().ask(get("/"))
+		if got.status != http.StatusServiceUnavailable || !strings.Contains(got.body, "2 open") {
 			t.Errorf("over the limit: %+v", got)
 		}
 		synctest.Wait()

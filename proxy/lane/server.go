@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -38,6 +39,7 @@ type Server struct {
 
 	sockets    sockets
 	workspaces sync.Pool
+	batches    sync.Pool
 	complaints rate.Sometimes
 	drainBegan atomic.Pointer[time.Duration]
 
@@ -56,6 +58,7 @@ func NewServer(options Options) *Server {
 		epoch:      time.Now(),
 		sockets:    sockets{open: make(map[*socket]bool)},
 		workspaces: sync.Pool{New: func() any { return new(workspace) }},
+		batches:    sync.Pool{New: func() any { return bufio.NewWriterSize(nil, batchSize) }},
 		complaints: rate.Sometimes{Interval: time.Minute},
 	}
 	if options.TLS != nil {

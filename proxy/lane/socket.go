@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"bufio"
 	"errors"
 	"net"
 	"sync"
@@ -23,6 +24,7 @@ type socket struct {
 	server        *Server
 	direct        direct
 	reads, writes deadline
+	batch         *bufio.Writer // set during inBatches
 
 	writing  sync.Mutex
 	patience time.Duration // how much longer writes may wait for the client
@@ -42,7 +44,28 @@ func (s *socket) Read(p []byte) (int, error) {
 	return s.Conn.Read(p)
 }
 
-func (s *socket) Write(p []byte) (int, error) { return s.writeBoth(p, nil) }
+func (s *socket) Write(p []byte) (int, error) {
+	if s.batch != nil {
+		return s.batch.Write(p)
+	}
+	return s.writeBoth(p, nil)
+}
+
+// inBatches gathers what write writes to the socket. Nobody else may write meanwhile.
+func (s *socket) inBatches(batch *bufio.Writer, write func() error) error {
+	batch.Reset(unbatched{s})
+	s.batch = batch
+	err := write()
+	s.batch = nil
+	if err != nil {
+		return err
+	}
+	return batch.Flush()
+}
+
+type unbatched struct{ socket *socket }
+
+func (u unbatched) Write(p []byte) (int, error) { return u.socket.writeBoth(p, nil) }
 
 // writeBoth writes front and then back: with one system call and no timer, unless the client is behind.
 func (s *socket) writeBoth(front, back []byte) (int, error) {

@@ -35,8 +35,9 @@ func chart(rows []row) string {
 			barsLeft-10, y+len(r.entries)*barHeight/2+4, html.EscapeString(r.about))
 		for _, e := range r.entries {
 			width := int(barsWidth * e.rate() / top)
-			fmt.Fprintf(&bars, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/><text x="%d" y="%d">%s %s</text>`+"\n",
-				barsLeft, y, width, barHeight-2, colours[e.product],
+			fmt.Fprintf(&bars, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`,
+				barsLeft, y, width, barHeight-2, colours[e.product])
+			fmt.Fprintf(&bars, `<text x="%d" y="%d">%s %s</text>`+"\n",
 				barsLeft+width+5, y+barHeight-4, e.product, thousands(int64(e.rate())))
 			y += barHeight
 		}

@@ -68,5 +68,5 @@ func serveHelper(ctx context.Context, role, address string, args []string) error
 	if err != nil {
 		return err
 	}
-	return lane.NewServer(lane.Options{Handler: http.NotFoundHandler(), Responder: newOrigin(chosen[0]).respond}).Serve(listener)
+	return newOrigin(chosen[0]).server().Serve(listener)
 }

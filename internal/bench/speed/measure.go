@@ -163,7 +163,9 @@ func (st *stage) sample(ctx context.Context, e *entry, rate float64) (sample, er
 	if st.tool != ownDriver {
 		return st.watch(ctx, e, func(d time.Duration) (int, sample, error) { return st.runTool(e.cache, d) })
 	}
-	driver, err := drive.Open(drive.Options{Servers: addresses(e.cache), Connections: st.connections, Reconnect: st.reconnect})
+	driver, err := drive.Open(drive.Options{
+		Servers: addresses(e.cache), Connections: st.connections, Reconnect: st.reconnect,
+	})
 	if err != nil {
 		return sample{}, err
 	}
@@ -197,7 +199,7 @@ func (st *stage) watch(ctx context.Context, e *entry, run load) (sample, error) 
 	case !st.replacing && calls != fetches:
 		return sample{}, fmt.Errorf("%d of %d requests reached the origin, not %d", calls, answered, fetches)
 	case st.replacing && (calls == 0 || calls > answered/10):
-		return sample{}, fmt.Errorf("%d of %d requests reached the origin: these are not hits being replaced", calls, answered)
+		return sample{}, fmt.Errorf("%d of %d requests reached the origin, not a few", calls, answered)
 	}
 	s.cpu = (cpuAfter - cpuBefore) / time.Duration(answered)
 	return s, nil

@@ -40,6 +40,10 @@ func newOrigin(w workload) *origin {
 	return o
 }
 
+func (o *origin) server() *lane.Server {
+	return lane.NewServer(lane.Options{Handler: http.NotFoundHandler(), Responder: o.respond})
+}
+
 // appendBodyStart appends what a body starts with: its path or its user, so that a mix-up shows.
 func appendBodyStart(out []byte, subject string) []byte {
 	return append(append(append(out, `{"for":"`...), subject...), `","items":[`...)

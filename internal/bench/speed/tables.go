@@ -29,7 +29,8 @@ func (all *results) judge(report *rig.Report) {
 		}
 		if r.paced && len(r.rivals()) > 0 {
 			best := slices.MinFunc(r.rivals(), func(a, b *entry) int { return cmp.Compare(a.p99(), b.p99()) })
-			rig.AtMost(report, fmt.Sprintf("%s: p99 against %s's", r.about, best.product), r.entries[0].p99(), best.p99())
+			what := fmt.Sprintf("%s: p99 against %s's", r.about, best.product)
+			rig.AtMost(report, what, r.entries[0].p99(), best.p99())
 		}
 	}
 	if all.fleets != nil {
@@ -125,7 +126,8 @@ func (all *results) writeRecordSizes(t *table) {
 }
 
 func (f *fleetCount) write(t *table) {
-	columns := []string{fmt.Sprintf("Origin calls for %s requests on %s keys", thousands(fleetRequests), thousands(int64(f.distinct)))}
+	requests, keys := thousands(fleetRequests), thousands(int64(f.distinct))
+	columns := []string{fmt.Sprintf("Origin calls for %s requests on %s keys", requests, keys)}
 	for _, size := range fleetSizes() {
 		columns = append(columns, fmt.Sprintf("Fleet of %d", size))
 	}

@@ -39,7 +39,8 @@ func (st *stage) runTool(c *cache, d time.Duration) (answered int, s sample, err
 	if st.tool == h2loadHTTP2 {
 		connections, streams = connections/http2Streams, http2Streams
 	}
-	answered, err = st.runH2load(c, fmt.Sprint("-c", connections), fmt.Sprint("-m", streams), fmt.Sprintf("-D%dms", d.Milliseconds()))
+	answered, err = st.runH2load(c,
+		fmt.Sprint("-c", connections), fmt.Sprint("-m", streams), fmt.Sprintf("-D%dms", d.Milliseconds()))
 	return answered, sample{rate: float64(answered) / d.Seconds()}, err
 }
 

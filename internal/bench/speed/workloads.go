@@ -48,12 +48,21 @@ func against(nginxTimes, varnishTimes float64) map[product]float64 {
 func workloads() []workload {
 	all := []workload{
 		{name: "hits", about: "1 KiB hits, 1,000 keys", targets: against(1.2, 2)},
-		{name: "browser", about: "Browser headers, gzip, query, 200 routes", targets: against(1, 1.8), browser: true, routes: 200},
+		{
+			name: "browser", about: "Browser headers, gzip, query, 200 routes", targets: against(1, 1.8),
+			browser: true, routes: 200,
+		},
 		{name: "large", about: "64 KiB hits", targets: against(1.2, 1.3), bodySize: 64 << 10},
 		{name: "mixed", about: "90% hits, 10% uncacheable", targets: against(0.9, 2), passPercent: 10},
 		{name: "pass", about: "Nothing cacheable", targets: against(0.45, 1.8), passPercent: 100},
-		{name: "zipf", about: "Zipf, 500,000 keys", targets: against(1.2, 1.8), zipf: true, keys: zipfKeys, memoryMiB: 2048},
-		{name: "redis", about: "Hits from Redis", targets: map[product]float64{plain: 2}, redis: true, keys: 50_000, memoryMiB: 1},
+		{
+			name: "zipf", about: "Zipf, 500,000 keys", targets: against(1.2, 1.8),
+			zipf: true, keys: zipfKeys, memoryMiB: 2048,
+		},
+		{
+			name: "redis", about: "Hits from Redis", targets: map[product]float64{plain: 2},
+			redis: true, keys: 50_000, memoryMiB: 1,
+		},
 		{name: "latency", about: "Hits at half rate", paced: true},
 		{name: "replacing", about: "Hits at half rate, entries last 1 s", paced: true, replacing: true},
 		{name: "wrk", about: "1 KiB hits, sent by wrk", tool: wrk},

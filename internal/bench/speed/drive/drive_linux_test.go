@@ -52,7 +52,8 @@ func TestWrongAnswersAreErrors(t *testing.T) {
 			_, _ = io.WriteString(w, "hel")
 		},
 	} {
-		if _, err := run(t, handler, Options{Connections: 1}, 1, 0); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := run(t, handler, Options{Connections: 1}, 1, 0)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)
 		}
 	}
