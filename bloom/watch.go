@@ -93,25 +93,32 @@ func (gs *Guards) Watch(ctx context.Context, plan *policy.Plan) *Watch {
 
 func (w *Watch) targetOf(leader *Guard) *target {
 	t, method := &target{guard: leader}, w.plan.Method()
-	depth, within := leader.family.name.Depth(w.plan.Path)
+	rest, within := leader.family.name.Below(w.plan.Path)
 	if !within || method == http.MethodDelete {
 		return t
 	}
-	if own := w.guards.For(w.plan.Route); own != nil && own.family == leader.family {
-		t.id = filter.KeyOf(w.plan.Param(own.route.Guard.Param))
-		listed, _ := own.family.knowledge.lookUp(t.id, time.Now())
-		t.hasID = !own.allow[t.id]
-		t.known = listed && t.hasID
+	switch own := w.guards.For(w.plan.Route); {
+	case own != nil && own.family == leader.family:
+		t.identify(own, w.plan.Param(own.route.Guard.Param))
+	case len(rest) > 1:
+		t.identify(leader, rest[0])
 	}
 	switch {
-	case depth > 1:
+	case len(rest) > 1 && (t.known || !t.hasID || method != http.MethodPost):
 		t.aim = below
-	case t.known, t.hasID && method == http.MethodPut, depth == 1 && method == http.MethodPatch:
+	case t.known, t.hasID && method == http.MethodPut, len(rest) == 1 && method == http.MethodPatch:
 		t.aim = atItem
 	default:
 		t.aim = atCollection
 	}
 	return t
+}
+
+func (t *target) identify(g *Guard, id string) {
+	if t.id = filter.KeyOf(id); !g.allow[t.id] {
+		t.hasID = true
+		t.known, _ = g.family.knowledge.lookUp(t.id, time.Now())
+	}
 }
 
 // WantsBody reports whether Finish needs the answer's body.

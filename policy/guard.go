@@ -81,23 +81,26 @@ func (r *Route) Family() Family {
 // Name is the topic of the family's notes in the journal.
 func (f Family) Name() Name { return nameOf("guard:", string(f)) }
 
-// Depth says how many segments a canonical path lies below the family's collection: for /users/{}, 0 for /users, 1 for
-// /users/7 and 2 for /users/7/orders. It errs towards a match, since some origins also create at /Users and /users.json.
-func (f Family) Depth(path string) (depth int, within bool) {
+// Below returns the decoded segments of a canonical path that follow the family's collection: for /users/{}, none for
+// /users, and 7 and orders for /users/7/orders. It errs towards a match, as some origins also create at /users.json.
+func (f Family) Below(path string) (rest []string, within bool) {
 	const wildcard = "\x00"
 	masked := Template(f).fill(func(string) string { return wildcard })
 	collection := strings.Split(masked, "/")
 	collection = collection[1 : len(collection)-1]
 	segments := slices.Collect(strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' }))
 	if len(segments) < len(collection) {
-		return 0, false
+		return nil, false
 	}
 	for i, want := range collection {
 		if !strings.Contains(want, wildcard) && !strings.EqualFold(bareSegment(want), bareSegment(segments[i])) {
-			return 0, false
+			return nil, false
 		}
 	}
-	return len(segments) - len(collection), true
+	for _, segment := range segments[len(collection):] {
+		rest = append(rest, unescape(segment))
+	}
+	return rest, true
 }
 
 // bareSegment decodes a segment and drops its format, matrix parameters or custom method (users:batchCreate).
