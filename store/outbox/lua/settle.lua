@@ -14,7 +14,8 @@ elseif write then
   local attempts, sends = read_tries(id)
   write_tries(id, attempts, sends - ARGV[5], ARGV[7])
   if fate == 'postponed' then
-    redis.call('ZADD', due, now + ARGV[6], line)
+    -- A wait of at least a millisecond for each line keeps the fleet to about 1,000 retries a second.
+    redis.call('ZADD', due, now + math.max(ARGV[6], redis.call('ZCARD', due)), line)
     return 1
   end
   leave_line(line, id)
