@@ -18,6 +18,8 @@ type Spec struct {
 	Flags []string // more flags for serve
 	Env   []string
 	CPUs  string // as for taskset -c; empty: any
+
+	Binary string // empty: the rig's
 }
 
 // Instance is a running forecache serve.
@@ -34,9 +36,11 @@ type Instance struct {
 
 // Start runs an instance on free ports, and waits until it is ready.
 func (r *Rig) Start(spec Spec) (*Instance, error) {
-	binary, err := r.Binary()
-	if err != nil {
-		return nil, err
+	if spec.Binary == "" {
+		var err error
+		if spec.Binary, err = r.Binary(); err != nil {
+			return nil, err
+		}
 	}
 	dir, err := os.MkdirTemp(r.dir, "instance")
 	if err != nil {
@@ -54,7 +58,7 @@ func (r *Rig) Start(spec Spec) (*Instance, error) {
 		Addr: addr, URL: "http://" + addr, AdminURL: "http://" + admin,
 		ConfigPath: filepath.Join(dir, "forecache.yaml"), rig: r,
 	}
-	args := []string{binary, "serve", "--config", i.ConfigPath, "--listen", addr, "--admin-listen", admin}
+	args := []string{spec.Binary, "serve", "--config", i.ConfigPath, "--listen", addr, "--admin-listen", admin}
 	i.command = Command{Args: slices.Concat(args, spec.Flags), Env: spec.Env, Dir: dir, CPUs: spec.CPUs}
 	if err := os.WriteFile(i.ConfigPath, []byte(spec.YAML), 0o600); err != nil {
 		return nil, err
