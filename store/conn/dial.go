@@ -135,6 +135,7 @@ func (d *dialer) ask(ctx context.Context, addr string, as login) (seed, error) {
 		return d.askSentinel(ctx, client, addr)
 	case "cluster":
 		found.topology = Cluster
+		//nolint:staticcheck // its successor does not say whether to use a node's name or address, or which port
 		for _, slots := range client.ClusterSlots(ctx).Val() {
 			for _, node := range slots.Nodes {
 				found.peers = append(found.peers, node.Addr)

@@ -144,8 +144,8 @@ func noteText(n Note) string {
 	return string(n.Data)
 }
 
-func (i instance) note(text string) Receipt {
-	return i.Append(i.t.Context(), Entry{Notes: []Note{{policy.TagName("ids"), []byte(text)}}})
+func (i instance) note(text string) {
+	i.Append(i.t.Context(), Entry{Notes: []Note{{policy.TagName("ids"), []byte(text)}}})
 }
 
 func must(t *testing.T, err error) {

@@ -12,6 +12,8 @@ local channel, lostNotes = ARGV[7], ARGV[8]
 local logBytes, pageBytes, overhead = tonumber(ARGV[9]), tonumber(ARGV[10]), tonumber(ARGV[11])
 local memberFor, announceBytes, firstRun = tonumber(ARGV[12]), tonumber(ARGV[13]), ARGV[14]
 
+local unpack = table.unpack or unpack -- Dragonfly has Lua 5.4, and Redis 5.1
+
 local function int(n) return string.format('%.0f', n) end
 
 -- Announcements only save time, so a user who may not publish can do without.
