@@ -16,9 +16,9 @@ const (
 	createPatience = time.Second
 )
 
-// creates are the writes in flight, anywhere in the fleet, that may create an ID. The origin can show a new ID to others,
-// in a list or a webhook, before its answer to the write has come back through the proxy. So a strict guard calls no ID
-// missing until the creates that were in flight when it was asked have ended.
+// creates are the writes in flight, anywhere in the fleet, that may create an ID. The origin can show a new ID to
+// others, in a list or a webhook, before its answer to the write has come back through the proxy. So a strict guard
+// calls no ID missing until the creates that were in flight when it was asked have ended.
 type creates struct {
 	count atomic.Int32 // len(begun), for readers that take no lock
 

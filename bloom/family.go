@@ -19,9 +19,9 @@ import (
 
 const (
 	tick = 200 * time.Millisecond
-	// maxUnshared bounds the IDs, found by probes, that wait to be told to the fleet. The others find the rest themselves.
+	// maxUnshared bounds the IDs, found by probes, that wait to be told to the fleet. The rest are probed again.
 	maxUnshared = 16 * keysPerNote
-	// abandonAfter is how long past the origin's timeout a create may go unheard of before its instance is taken for dead.
+	// abandonAfter is how long past the origin's timeout a create may go unheard of before it is taken for lost.
 	abandonAfter = 5 * time.Second
 )
 

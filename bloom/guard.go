@@ -1,8 +1,8 @@
 // Package bloom is the guard: it keeps requests for made-up IDs from the origin, and never calls a real ID missing.
 //
-// An ID is known if one of the source's last two listings has it, or if it was created, pushed or read since. An unknown
-// ID is refused only by a strict guard that can rule out having missed one. In every other case it is a probe: the origin
-// is asked, within a budget.
+// An ID is known if one of the source's last two listings has it, or if it was created, pushed or read since. An
+// unknown ID is refused only by a strict guard that can rule out having missed one. In every other case it is a probe:
+// the origin is asked, within a budget.
 package bloom
 
 import (

@@ -33,7 +33,7 @@ func TestOnlyIDsThatNoOriginCouldMeanAreRefused(t *testing.T) {
 	inBubble(t, &shop{ids: []string{"1", "café", "a/b"}}, func(t *testing.T, in *instance) {
 		in.wantRefused(false, "1", "%31", "1/", "01", "1.json", "1-ann", "CAF%C3%89", "a%2Fb", "me", "me.json")
 		in.wantRefused(true, "2", "2.json", "%2531", "a%252Fb")
-		g := in.guards.leaders[0]
+		g := in.guards.byIndex[0]
 		if n := testing.AllocsPerRun(10, func() { g.Check("Made-Up.json") }); n > 0 {
 			t.Errorf("a refusal allocates %v times", n)
 		}
@@ -161,7 +161,8 @@ func TestAReloadKeepsWhatIsKnown(t *testing.T) {
 		nested := probeGuard()
 		nested.Mode, nested.Param = policy.Strict, "user"
 		in.load(guarded{users: strictGuard(time.Minute), "/users/{user}/orders/{id}": nested})
-		if in.get("/users/1/orders/9", 0) != Proceed || in.get("/users/9/orders/1", 0) != NotFound || s.timesListed() != 1 {
+		shares := in.get("/users/1/orders/9", 0) == Proceed && in.get("/users/9/orders/1", 0) == NotFound
+		if !shares || s.timesListed() != 1 {
 			t.Errorf("the nested route does not share the filter, read %d times", s.timesListed())
 		}
 
@@ -198,7 +199,8 @@ func TestProbeLearnsAndNeverInventsA404(t *testing.T) {
 				if verdicts[Proceed] != guard.ProbesPerSecond+1 || verdicts[NotFound] > 0 {
 					t.Errorf("the verdicts on made-up IDs are %v", verdicts)
 				}
-				for id, known := range map[string]bool{"read": true, "created": true, "denied": false, "listed": source != nil} {
+				want := map[string]bool{"read": true, "created": true, "denied": false, "listed": source != nil}
+				for id, known := range want {
 					if verdict := in.get("/users/"+id, http.StatusOK); (verdict == Proceed) != known {
 						t.Errorf("the verdict on %s is %d", id, verdict)
 					}
@@ -223,7 +225,7 @@ func TestValidate(t *testing.T) {
 
 func BenchmarkRefusal(b *testing.B) {
 	in := startLocal(b, &shop{ids: []string{"1"}}, strictGuard(time.Hour))
-	g := in.guards.leaders[0]
+	g := in.guards.byIndex[0]
 	for g.Check("2") != NotFound {
 		time.Sleep(time.Millisecond)
 	}

@@ -36,7 +36,8 @@ type Leases interface {
 type Guards struct {
 	routes  *policy.Routes
 	byIndex []*Guard // by the route's index
-	leaders []*Guard // one for each family
+	leaders map[policy.Family]*Guard
+	journal *journal.Journal
 	close   sync.Once
 }
 
@@ -47,20 +48,24 @@ func NewGuards(routes *policy.Routes, deps Deps, previous *Guards) (*Guards, err
 		return nil, err
 	}
 	deps.Log = cmp.Or(deps.Log, zap.NewNop())
-	gs := &Guards{routes: routes, byIndex: make([]*Guard, len(routes.All()))}
+	gs := &Guards{routes: routes, journal: deps.Journal, leaders: map[policy.Family]*Guard{}}
+	gs.byIndex = make([]*Guard, len(routes.All()))
 	for _, g := range groupsOf(routes) {
 		f := acquireFamily(g, deps, previous)
 		for _, route := range g {
 			gs.byIndex[route.Index()] = newGuard(route, f)
 		}
-		gs.leaders = append(gs.leaders, gs.For(g[0]))
+		gs.leaders[f.name] = gs.For(g[0])
 	}
 	return gs, nil
 }
 
 func acquireFamily(g group, deps Deps, previous *Guards) *family {
 	s := g.settings()
-	old := previous.family(s.name)
+	var old *family
+	if previous != nil && previous.leaders[s.name] != nil {
+		old = previous.leaders[s.name].family
+	}
 	f := old
 	if old == nil || old.settings != s {
 		f = newFamily(s, deps)
@@ -72,18 +77,6 @@ func acquireFamily(g group, deps Deps, previous *Guards) *family {
 		f.start(old, previous != nil)
 	}
 	return f
-}
-
-func (gs *Guards) family(name policy.Family) *family {
-	if gs == nil {
-		return nil
-	}
-	for _, g := range gs.leaders {
-		if g.family.name == name {
-			return g.family
-		}
-	}
-	return nil
 }
 
 // For returns the guard of one of the routes, or nil if it has none.

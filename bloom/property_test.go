@@ -26,7 +26,8 @@ func TestNoRealIDIsEverRefused(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		clients := rapid.SliceOfN(steps, 1, 4).Draw(rt, "clients")
 		rapid.SyncTest(rt, func(rt *rapid.T) {
-			s := &shop{ids: []string{"a", "b", "c", "d"}, pageSize: 3, onPage: func(int) { time.Sleep(100 * time.Millisecond) }}
+			s := &shop{ids: []string{"a", "b", "c", "d"}, pageSize: 3}
+			s.onPage = func(int) { time.Sleep(100 * time.Millisecond) }
 			in := startLocal(rt, s, strictGuard(time.Second))
 			var all sync.WaitGroup
 			var existing sync.Map

@@ -35,13 +35,15 @@ type group []*policy.Route
 
 func groupsOf(routes *policy.Routes) []group {
 	var groups []group
+	places := map[policy.Family]int{}
 	for _, route := range routes.All() {
 		if route.Guard == nil {
 			continue
 		}
-		i := slices.IndexFunc(groups, func(g group) bool { return g[0].Family() == route.Family() })
-		if i < 0 {
+		i, ok := places[route.Family()]
+		if !ok {
 			i, groups = len(groups), append(groups, nil)
+			places[route.Family()] = i
 		}
 		groups[i] = append(groups[i], route)
 	}

@@ -69,8 +69,8 @@ type target struct {
 	begun []filter.Key // the write's key, if it was announced
 }
 
-// Watch is called before a write is sent, and the plan must stay valid until Finish. If the write may create an ID under
-// a strict guard, it first tells the fleet, and waits as a purge does. It returns nil if there are no guards.
+// Watch is called before a write is sent, and the plan must stay valid until Finish. If the write may create an ID
+// under a strict guard, it first tells the fleet, and waits as a purge does. It returns nil if there are no guards.
 func (gs *Guards) Watch(ctx context.Context, plan *policy.Plan) *Watch {
 	if len(gs.leaders) == 0 {
 		return nil
@@ -86,7 +86,7 @@ func (gs *Guards) Watch(ctx context.Context, plan *policy.Plan) *Watch {
 		w.targets = append(w.targets, t)
 	}
 	if notes != nil {
-		gs.leaders[0].family.announce(ctx, notes...)
+		gs.journal.Append(ctx, journal.Entry{Notes: notes})
 	}
 	return w
 }
@@ -131,9 +131,10 @@ func (w *Watch) Finish(answer Answer) (notes []journal.Note) {
 	if w == nil {
 		return nil
 	}
+	located := w.located(answer.Header)
 	for _, t := range w.targets {
 		topic := t.guard.family.topic
-		created, missed := w.outcome(t, answer)
+		created, missed := w.outcome(t, answer, located[t.guard.family])
 		notes = append(notes, notesOf(topic, noteCreated, created...)...)
 		if missed && t.guard.family.fingerprint != "" {
 			notes = append(notes, doubtNote(topic, answer.doubt()))
@@ -144,7 +145,7 @@ func (w *Watch) Finish(answer Answer) (notes []journal.Note) {
 }
 
 // outcome returns the IDs that the write may have created, and whether there may be others.
-func (w *Watch) outcome(t *target, answer Answer) (created []filter.Key, missed bool) {
+func (w *Watch) outcome(t *target, answer Answer, located []filter.Key) (created []filter.Key, missed bool) {
 	status := answer.Status
 	if !answer.accepted() && !answer.unclear() {
 		return nil, false
@@ -159,7 +160,6 @@ func (w *Watch) outcome(t *target, answer Answer) (created []filter.Key, missed 
 		return created, t.aim == atCollection
 	}
 
-	located := w.located(t.guard.family, answer.Header)
 	created = append(created, located...)
 	if t.aim < atItem {
 		return created, false
@@ -174,19 +174,20 @@ func (w *Watch) outcome(t *target, answer Answer) (created []filter.Key, missed 
 	return append(created, named...), !whole || len(located)+len(named) == 0
 }
 
-// located returns the family's IDs that an answer's header points at.
-func (w *Watch) located(f *family, header http.Header) (keys []filter.Key) {
+// located returns the IDs that an answer's header points at.
+func (w *Watch) located(header http.Header) map[*family][]filter.Key {
+	keys := map[*family][]filter.Key{}
 	for _, name := range []string{"Location", "Content-Location"} {
 		path, ok := w.plan.LinkedPath(header.Get(name))
 		if !ok {
 			continue
 		}
 		var plan policy.Plan
-		target := strings.ReplaceAll(path, "?", "%3F") // the one character that a canonical path has bare and a target cannot
+		target := strings.ReplaceAll(path, "?", "%3F") // a canonical path has it bare
 		w.guards.routes.Classify(&policy.Request{Method: http.MethodGet, Target: target}, &plan)
-		if g := w.guards.For(plan.Route); g != nil && g.family == f {
+		if g := w.guards.For(plan.Route); g != nil {
 			if key := filter.KeyOf(plan.Param(g.route.Guard.Param)); !g.allow[key] {
-				keys = append(keys, key)
+				keys[g.family] = append(keys[g.family], key)
 			}
 		}
 	}

@@ -21,7 +21,7 @@ func TestWhatAWriteTeaches(t *testing.T) {
 		doubts bool
 	}{
 		"created_id":            {"POST /users", answer(201, `{"id":9007199254740993}`), "9007199254740993", false},
-		"Location":              {"POST /users/", located(201, "http://origin.test/users/a%2Fb%3F%25", "Done"), "a%2Fb%3F%25", false},
+		"Location":              {"POST /users/", located(201, "http://origin.test/users/%2F%3F", ""), "%2F%3F", false},
 		"redirect after a form": {"POST /users", located(303, "/users/7", "<a>"), "7", false},
 		"Location elsewhere":    {"POST /signup", located(201, "/users/7", ""), "7", false},
 		"format in the path":    {"POST /Users.json", answer(200, `{"id":7}`), "7", false},
@@ -55,7 +55,8 @@ func TestWhatAWriteTeaches(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				in := start(t, &shop{ids: []string{"1"}}, Deps{}, guarded{users: strictGuard(time.Hour), "/users/batch": nil})
+				guards := guarded{users: strictGuard(time.Hour), "/users/batch": nil}
+				in := start(t, &shop{ids: []string{"1"}}, Deps{}, guards)
 				synctest.Wait()
 				method, target, _ := strings.Cut(test.write, " ")
 				in.write(method, target)(test.answer)

@@ -69,7 +69,8 @@ func (w *chunkWriter) Write(p []byte) (written int, err error) {
 }
 
 func (s *Store) reader(ctx context.Context, part filter.Digest) io.Reader {
-	return &chunkReader{part: part, fetch: func(index int) ([]byte, error) { return s.get(ctx, s.chunkKey(part, index)) }}
+	fetch := func(index int) ([]byte, error) { return s.get(ctx, s.chunkKey(part, index)) }
+	return &chunkReader{part: part, fetch: fetch}
 }
 
 type chunkReader struct {

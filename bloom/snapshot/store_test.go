@@ -67,7 +67,8 @@ func TestASnapshotComesBackOrFailsAndHeals(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", name, err, fault.want)
 		}
 		loaded, err := s.Load(ctx, publish(t, s, snapshot, m), nil)
-		if err != nil || !loaded.Has(99_999) || loaded.Has(100_000) || !slices.Equal(loaded.Unlisted, snapshot.Unlisted) {
+		if err != nil || !loaded.Has(99_999) || loaded.Has(100_000) ||
+			!slices.Equal(loaded.Unlisted, snapshot.Unlisted) {
 			t.Fatalf("%s: after publishing again, got %+v, %v", name, loaded, err)
 		}
 	}

@@ -62,7 +62,8 @@ func (s *Source) readPages(ctx context.Context, limit int, emit func(string) err
 		}
 	}
 	if w.rows < w.total {
-		return w.pages, fmt.Errorf("%s: read %d rows, but %s says %d; %s", where, w.rows, w.totalFrom, w.total, pagingAdvice)
+		return w.pages, fmt.Errorf("%s: read %d rows, but %s says %d; %s",
+			where, w.rows, w.totalFrom, w.total, pagingAdvice)
 	}
 	return w.pages, nil
 }
