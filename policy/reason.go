@@ -71,6 +71,16 @@ const (
 // String returns the token that Cache-Status, the log and the metrics use.
 func (r Reason) String() string { return reasons[r].token }
 
+// ParseReason returns the reason that has this token, or NoReason.
+func ParseReason(token string) Reason {
+	for r := range Reason(Reasons) {
+		if r.String() == token {
+			return r
+		}
+	}
+	return NoReason
+}
+
 // Meaning says in a sentence what happened.
 func (r Reason) Meaning() string { return reasons[r].meaning }
 
