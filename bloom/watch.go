@@ -177,11 +177,7 @@ func (w *Watch) outcome(t *target, answer Answer, located []filter.Key) (created
 // located returns the IDs that an answer's header points at.
 func (w *Watch) located(header http.Header) map[*family][]filter.Key {
 	keys := map[*family][]filter.Key{}
-	for _, name := range []string{"Location", "Content-Location"} {
-		path, ok := w.plan.LinkedPath(header.Get(name))
-		if !ok {
-			continue
-		}
+	for _, path := range w.plan.LinkedPaths(header) {
 		var plan policy.Plan
 		target := strings.ReplaceAll(path, "?", "%3F") // a canonical path has it bare
 		w.guards.routes.Classify(&policy.Request{Method: http.MethodGet, Target: target}, &plan)

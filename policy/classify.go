@@ -80,6 +80,10 @@ func (p *Plan) takeHeader() {
 				continue
 			}
 		case asking:
+			if f.Name == "Range" && !strings.HasPrefix(f.Value, "bytes=") {
+				c = selecting
+				break
+			}
 			p.Asks.note(f, header)
 		case credential:
 			p.credentials = append(p.credentials, f)
@@ -126,7 +130,7 @@ func connectionOptions(header Fields) map[string]bool {
 
 func (p *Plan) kindByMethod() (Kind, Reason) {
 	switch method := p.Request.Method; {
-	case p.override != "" && !isSafe(p.override):
+	case p.Method() != method:
 		return KindWrite, IsWrite
 	case method == http.MethodGet || method == http.MethodHead:
 		if p.Route.PostReads == GraphQLReads && mutatesInURL(p.Request.Target) {

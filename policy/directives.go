@@ -151,6 +151,13 @@ func (p *Plan) ClientCacheControl(status int, answer http.Header, unstored Reaso
 	return replacement
 }
 
+// Overruled reports whether a response header has to go because ClientCacheControl has made the answer private.
+// Caches further out would heed it before Cache-Control.
+func Overruled(name, clientCacheControl string) bool {
+	return strings.HasPrefix(clientCacheControl, "private") &&
+		(name == "Surrogate-Control" || strings.HasSuffix(name, "Cdn-Cache-Control"))
+}
+
 func privately(cacheControl string) string {
 	kept := []string{"private"}
 	for member := range members(cacheControl) {

@@ -14,6 +14,7 @@ const (
 	ordinary   class = iota // may change the answer: in the key unless the origin vouches for it with Vary
 	unkeyed                 // sent to the origin, and left out of the key
 	asking                  // likewise, and acted on by the cache: see Asks
+	selecting               // a Range in a unit of the origin's own, such as "items=0-9": always in the key
 	credential              // says who the caller is
 	hopByHop                // about one connection: never sent on
 	forwarding              // a proxy's word on where the client came from: believed only from a trusted one

@@ -58,7 +58,7 @@ func (p *Plan) selectHeaders() {
 	keysAll := p.Route.TTL > 0 || filter.Mode == KeepOnly
 	for i, f := range p.Header {
 		switch c := p.classes[i]; {
-		case c == ordinary && (keysAll || p.describesBody(f)),
+		case c == selecting, c == ordinary && (keysAll || p.describesBody(f)),
 			c == unkeyed && filter.Mode == KeepOnly && filter.keepsHeader(f.Name):
 			p.keyed = append(p.keyed, f)
 		case c == credential && filter.Mode == KeepOnly && filter.keepsHeader(f.Name):
@@ -73,6 +73,9 @@ func (p *Plan) selectHeaders() {
 func (p *Plan) describesBody(f Field) bool {
 	return p.IsPost() && (f.Name == "Content-Type" || f.Name == "Content-Encoding")
 }
+
+// KeyURL is the path and query as they stand in the key.
+func (p *Plan) KeyURL() string { return string(appendQuery([]byte(p.Request.Path()), p.query)) }
 
 // OpenKey is, for a PublicOnly read, the key of the same request without credentials. Otherwise it is nil.
 func (p *Plan) OpenKey() []byte {

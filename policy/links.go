@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/http"
 	"net/url"
 	"strings"
 )
@@ -45,7 +46,7 @@ func (p *Plan) relink(reference string) string {
 	}
 	moved, ok := p.Route.clientTarget(target)
 	switch {
-	case !ok:
+	case !ok, strings.HasPrefix(moved, "//"), strings.HasPrefix(moved, `/\`): // those two would name another host
 		return reference
 	case authority == nil || host == "":
 		return moved
@@ -83,9 +84,19 @@ func withoutDefaultPort(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":443")
 }
 
-// LinkedPath returns the canonical path, on the proxy, that a Location or Content-Location of the origin's points at.
-// It fails for a URL on another site (RFC 9111, section 4.4).
-func (p *Plan) LinkedPath(reference string) (string, bool) {
+// LinkedPaths returns the canonical paths, on the proxy, that an answer's Location and Content-Location point at.
+// It leaves out URLs on other sites (RFC 9111, section 4.4).
+func (p *Plan) LinkedPaths(answer http.Header) []string {
+	var paths []string
+	for _, name := range [...]string{"Location", "Content-Location"} {
+		if path, ok := p.linkedPath(answer.Get(name)); ok {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func (p *Plan) linkedPath(reference string) (string, bool) {
 	base, baseErr := url.ParseRequestURI(p.Request.Path())
 	link, err := url.Parse(p.relink(reference))
 	if reference == "" || baseErr != nil || err != nil || link.Opaque != "" {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"net/http"
 	"path"
@@ -14,7 +15,7 @@ import (
 // It is a hash, so it has a fixed size and shows no secret. A collision costs a miss, never a wrong answer.
 type Name uint64
 
-// Everything is the name that every record carries.
+// Everything names every record, without being among its names.
 const Everything Name = 0
 
 // maxTagBytes bounds an answer's tag headers. One with more is not stored, since a dropped tag is a missed purge.
@@ -58,15 +59,29 @@ func appendPrefixNames(names []Name, canonical string) []Name {
 	return names
 }
 
-// of narrows a name to one caller's records.
-func (n Name) of(caller Caller) Name {
-	return Name(xxhash.Sum64(binary.BigEndian.AppendUint64(caller[:], uint64(n))))
+// missingName names the 404s and 410s just below a path. A create often does not say which of them it has ended.
+func missingName(parent string) Name { return nameOf("missing:", parent) }
+
+// ofCaller narrows names to the records of the request's caller. It does so for each credential by itself, since
+// a write may well carry one that the same caller's reads do not.
+func (p *Plan) ofCaller(names []Name) []Name {
+	var narrowed []Name
+	for _, f := range p.credentials {
+		secret := sha256.Sum256([]byte(f.Value))
+		for _, name := range names {
+			narrowed = append(narrowed, Name(xxhash.Sum64(binary.BigEndian.AppendUint64(secret[:], uint64(name)))))
+		}
+	}
+	return narrowed
 }
 
-// RecordNames lists the names that the record of a read carries, given the header of its answer.
-func (p *Plan) RecordNames(answer http.Header) []Name {
-	names := append(make([]Name, 0, 16), Everything, p.Route.Name(), pathName(p.Path), urlName(p.Path, p.query))
+// RecordNames lists the names that the record of a read carries, given the head of its answer.
+func (p *Plan) RecordNames(status int, answer http.Header) []Name {
+	names := append(make([]Name, 0, 16), p.Route.Name(), pathName(p.Path), urlName(p.Path, p.query))
 	names = appendPrefixNames(names, p.Path)
+	if status == http.StatusNotFound || status == http.StatusGone {
+		names = append(names, missingName(path.Dir(p.Path)))
+	}
 	names = p.appendTags(names, p.Route.Tags)
 	for _, line := range answer["Surrogate-Key"] {
 		for tag := range strings.FieldsSeq(line) {
@@ -80,9 +95,7 @@ func (p *Plan) RecordNames(answer http.Header) []Name {
 	}
 	names = appendGroups(names, answer["Cache-Groups"])
 	if p.Sharing == PerCaller {
-		for _, name := range names {
-			names = append(names, name.of(p.Caller()))
-		}
+		names = append(names, p.ofCaller(names)...)
 	}
 	return slices.Clone(distinct(names))
 }
@@ -104,21 +117,17 @@ func WritePurges(status int) bool {
 
 // WriteNames lists what a write purges, given the header of its answer, which is nil if there was none.
 func (p *Plan) WriteNames(answer http.Header) []Name {
-	names := []Name{pathName(p.Path), pathName(path.Dir(p.Path))}
+	names := []Name{pathName(p.Path), pathName(path.Dir(p.Path)), missingName(p.Path)}
 	if p.Method() == http.MethodDelete {
 		names = append(names, prefixName(p.Path))
 	}
-	for _, header := range [...]string{"Location", "Content-Location"} {
-		if linked, ok := p.LinkedPath(answer.Get(header)); ok {
-			names = append(names, pathName(linked))
-		}
+	for _, linked := range p.LinkedPaths(answer) {
+		names = append(names, pathName(linked))
 	}
 	names = p.appendTags(names, p.Route.OnWrite.Purge)
 	names = appendGroups(names, answer["Cache-Group-Invalidation"])
-	if p.Route.OnWrite.Scope == OnlyCaller && p.Route.Credentials == PerUser && p.HasCredentials() {
-		for i, name := range names {
-			names[i] = name.of(p.Caller())
-		}
+	if p.Route.OnWrite.Scope == OnlyCaller && p.HasCredentials() && len(p.credentials) <= maxCredentials {
+		names = p.ofCaller(names)
 	}
 	return distinct(names)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/go-chi/chi/v5"
 )
@@ -63,6 +64,13 @@ const (
 	AmongCallers                // those of every caller whom the origin has lately accepted
 )
 
+func (s Sharing) String() string {
+	return [...]string{
+		"with every caller who has no credentials", "only if the origin marks the answer public",
+		"only with these same credentials", "with every caller whom the origin accepts",
+	}[s]
+}
+
 // Asks holds the headers of a read that the cache acts on itself.
 type Asks struct {
 	AcceptEncoding  string
@@ -108,9 +116,34 @@ func (p *Plan) Detach() *Plan {
 // Param returns the value of one of the route's parameters, decoded once.
 func (p *Plan) Param(name string) string { return unescape(p.params.URLParam(name)) }
 
-// Method is the method that the request stands for: that of its override header, if it has one.
+// GuardedID returns the ID that the route's guard has a say in. Only reads have one, be they cached or passed.
+func (p *Plan) GuardedID() (string, bool) {
+	if p.Route.Guard == nil || p.Kind != KindRead && p.Kind != KindPass {
+		return "", false
+	}
+	if p.Reason == UncachedMethod || p.ambiguous || slices.Contains(p.classes, overriding) {
+		return "", false
+	}
+	return p.Param(p.Route.Guard.Param), true
+}
+
+// AsRead returns the GET by which a reader like this writer would ask for the same URL.
+func (p *Plan) AsRead() *Request {
+	w := p.Request
+	r := &Request{Method: http.MethodGet, Target: w.Target, Host: w.Host, Peer: w.Peer, TLS: w.TLS}
+	byCredential := p.Route.Credentials == PerUser || p.Route.Credentials == SharedCredentials
+	for _, f := range w.Header {
+		if c := classOf(f.Name); c == forwarding || c == credential && byCredential ||
+			strings.HasPrefix(f.Name, "Accept") || f.Name == "User-Agent" {
+			r.Header = append(r.Header, f)
+		}
+	}
+	return r
+}
+
+// Method is the method that the request stands for: that of a POST's override header, if it names a write.
 func (p *Plan) Method() string {
-	if p.override != "" && !isSafe(p.override) {
+	if p.IsPost() && p.override != "" && !isSafe(p.override) {
 		return p.override
 	}
 	return p.Request.Method
@@ -120,13 +153,7 @@ func (p *Plan) Method() string {
 func (p *Plan) KeyedHeaders() Fields { return p.keyed }
 
 // CredentialNames lists the headers that count as the request's credentials.
-func (p *Plan) CredentialNames() []string {
-	names := make([]string, len(p.credentials))
-	for i, f := range p.credentials {
-		names[i] = f.Name
-	}
-	return slices.Compact(names)
-}
+func (p *Plan) CredentialNames() []string { return p.credentials.Names() }
 
 // HasCredentials reports whether the request, as it is sent to the origin, says who the caller is.
 func (p *Plan) HasCredentials() bool { return len(p.credentials) > 0 }

@@ -19,6 +19,7 @@ const (
 	Expired
 	Purged
 	ClientRefresh
+	Unadmitted
 
 	CacheOff
 	UncachedMethod
@@ -43,6 +44,7 @@ const (
 	TooManyTags
 	Streamed
 	HasTrailers
+	FixedCoding
 	GraphQLErrors
 	BuffersFull
 
@@ -102,6 +104,7 @@ var reasons = [Reasons]struct{ token, meaning, advice string }{
 	Expired:       {"expired", "The record has expired.", "Raise ttl, or set stale_while_revalidate."},
 	Purged:        {"purged", "A write or a purge has ended the record.", "Set on_write.mode: through to fetch it again after a write."},
 	ClientRefresh: {"client-refresh", "The client asked for a fresher answer.", "Set client_refresh: false."},
+	Unadmitted:    {"unadmitted", "The origin has not accepted these credentials on this route within the last minute.", ""},
 
 	CacheOff:         {"cache-off", "The route has cache: false.", "Remove cache: false from the route."},
 	UncachedMethod:   {"method", "Answers to this method are not cached.", ""},
@@ -126,6 +129,7 @@ var reasons = [Reasons]struct{ token, meaning, advice string }{
 	TooManyTags:    {"too-many-tags", "The answer has more than 256 KiB of tags.", ""},
 	Streamed:       {"stream", "The answer arrives bit by bit and is passed on as it does.", ""},
 	HasTrailers:    {"trailers", "The answer has trailers.", ""},
+	FixedCoding:    {"fixed-coding", "The answer is compressed for this client, and must not be transformed.", ""},
 	GraphQLErrors:  {"graphql-errors", "The GraphQL answer has errors.", ""},
 	BuffersFull:    {"buffers-full", "Large bodies in transit have used up the room for them.", "Raise memory."},
 

@@ -5,6 +5,10 @@ import (
 	"strings"
 )
 
+// maxCredentials bounds the credential headers of a caller who gets entries of their own, each of which multiplies
+// a record's names.
+const maxCredentials = 8
+
 // share decides whose answers a read may have, or says why it can have nobody's.
 func (p *Plan) share() Reason {
 	mode, changed := p.Route.Credentials, p.countCookies()
@@ -22,6 +26,8 @@ func (p *Plan) share() Reason {
 		return NeedsCredentials
 	case !p.HasCredentials():
 		p.Sharing = Open
+	case mode == PerUser && len(p.credentials) > maxCredentials:
+		return HasCredentials
 	case mode == PerUser:
 		p.Sharing = PerCaller
 	case mode == SharedCredentials:

@@ -14,7 +14,9 @@ type Terms struct {
 	Vary    Vary
 	Public  bool // requests with any credentials may have it
 
-	plan       *Plan
+	route      *Route
+	sharing    Sharing
+	post       bool
 	directives directives
 	lifetime   time.Duration
 	source     lifetimeSource
@@ -34,7 +36,8 @@ const (
 
 // Judge reads the head of the origin's answer to a read (RFC 9111, section 3). There are no heuristic lifetimes.
 func (p *Plan) Judge(status int, answer http.Header, now time.Time) Terms {
-	t := Terms{plan: p, validator: !p.IsPost() && (answer.Get("Etag") != "" || answer.Get("Last-Modified") != "")}
+	t := Terms{route: p.Route, sharing: p.Sharing, post: p.IsPost()}
+	t.validator = !t.post && (answer.Get("Etag") != "" || answer.Get("Last-Modified") != "")
 	if !p.Route.Override {
 		t.readOrigin(answer, now)
 	}
@@ -95,9 +98,9 @@ func (t *Terms) readOrigin(answer http.Header, now time.Time) {
 }
 
 func (t *Terms) readRoute(status int) {
-	switch route := t.plan.Route; {
+	switch route := t.route; {
 	case status == http.StatusOK, status == http.StatusNonAuthoritativeInfo, status == http.StatusNoContent,
-		status == http.StatusCreated && t.plan.IsPost(): // some frameworks answer every POST with 201
+		status == http.StatusCreated && t.post: // some frameworks answer every POST with 201
 		t.lifetime = route.TTL
 	case status == http.StatusNotFound, status == http.StatusGone:
 		t.lifetime = min(route.NotFoundTTL, route.TTL)
@@ -108,7 +111,7 @@ func (t *Terms) readRoute(status int) {
 }
 
 func (t *Terms) refusal(status int, answer http.Header) Reason {
-	d, sharing := &t.directives, t.plan.Sharing
+	d, sharing := &t.directives, t.sharing
 	switch {
 	case sharing == PublicOnly && !t.Public:
 		return HasCredentials
@@ -129,7 +132,7 @@ func (t *Terms) refusal(status int, answer http.Header) Reason {
 		return NoReason
 	case t.source != noSource:
 		return NoCache
-	case status != http.StatusOK && (t.plan.Route.TTL > 0 || !IsSuccess(status)):
+	case status != http.StatusOK && (t.route.TTL > 0 || !IsSuccess(status)):
 		return UncachedStatus
 	}
 	return NoLifetime
@@ -164,7 +167,7 @@ func (t *Terms) staleWindow() time.Duration {
 // Freshness dates the answer, which was asked for at requested and was whole at received. The jitter is drawn from u,
 // in [0, 1).
 func (t *Terms) Freshness(requested, received time.Time, u float64) Freshness {
-	route, d := t.plan.Route, &t.directives
+	route, d := t.route, &t.directives
 	f := Freshness{Requested: At(requested), Delta: received.Sub(requested), Lifetime: t.lifetime}
 	if t.source == fromRoute {
 		f.Born = At(received).Add(-t.age)
@@ -180,7 +183,7 @@ func (t *Terms) Freshness(requested, received time.Time, u float64) Freshness {
 	f.MayBeStale = !t.forbidsStale() && !d.sMaxAge.given && t.lifetime > 0
 	if f.MayBeStale {
 		f.WhileRevalidate, f.IfError = route.StaleWhileRevalidate, route.StaleIfError
-		if s := t.plan.Sharing; s == PerCaller || s == AmongCallers {
+		if s := t.sharing; s == PerCaller || s == AmongCallers {
 			f.IfError = route.CredentialedStaleIfError
 		}
 	}
