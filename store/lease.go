@@ -1,0 +1,156 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed" // the scripts
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"forecache/store/conn"
+)
+
+// A lease is short, so that a dead owner is soon replaced, and is renewed for as long as its owner works. It protects
+// the origin's load: no promise about content rests on it.
+const (
+	leaseLength = 2 * time.Second
+	renewEvery  = leaseLength / 4
+	renewBatch  = 500
+)
+
+var (
+	//go:embed lua/claim.lua
+	claimSource string
+	//go:embed lua/finish.lua
+	finishSource string
+	//go:embed lua/renew.lua
+	renewSource string
+
+	claimScript  = redis.NewScript(claimSource)
+	finishScript = redis.NewScript(finishSource)
+)
+
+// Leases grants and renews this instance's leases.
+type Leases struct {
+	conn *conn.Conn
+	*listeners
+
+	mu   sync.Mutex
+	held map[*Lease]struct{}
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Lease is the right to do one piece of work for the fleet.
+type Lease struct {
+	leases *Leases
+	slot   slot
+	token  string
+}
+
+func newLeases(c *conn.Conn) *Leases {
+	life, stop := context.WithCancel(context.Background())
+	ls := &Leases{conn: c, listeners: newListeners(c), held: map[*Lease]struct{}{}, stop: stop}
+	if c != nil {
+		ls.running.Go(func() { ls.renew(life) })
+	}
+	return ls
+}
+
+func (ls *Leases) new(s slot) *Lease { return &Lease{leases: ls, slot: s, token: rand.Text()} }
+
+// Hold takes the lease of that name until release is called. It fails only if another instance is known to hold it,
+// so without Redis every instance does the work itself. The name must not be users' text.
+func (ls *Leases) Hold(ctx context.Context, name string) (release func(), ok bool) {
+	if ls.conn == nil {
+		return func() {}, true
+	}
+	lease := ls.new(slotOf(ls.conn.Key("work", "{"+name+"}")))
+	if lease.ask(ctx, "").state == held {
+		return nil, false
+	}
+	return func() { lease.end(nil, 0, Ending{}) }, true
+}
+
+type claimState string
+
+// The answers of lua/claim.lua. The empty one stands for none.
+const (
+	found   claimState = "record"
+	granted claimState = "granted"
+	held    claimState = "held"
+)
+
+type claimReply struct {
+	state claimState
+	value []byte        // the start of the record, or the owner's token
+	left  time.Duration // of the owner's lease
+}
+
+func (l *Lease) ask(ctx context.Context, rejected string) claimReply {
+	var words []string
+	err := l.leases.conn.Do(ctx, func(ctx context.Context, client redis.UniversalClient) (err error) {
+		keys := []string{l.slot.record, l.slot.lease}
+		words, err = claimScript.Run(ctx, client, keys, l.token, leaseLength.Milliseconds(), rejected, smallValue).StringSlice()
+		return err
+	})
+	if err != nil {
+		return claimReply{}
+	}
+	millis, _ := strconv.Atoi(words[2])
+	reply := claimReply{claimState(words[0]), []byte(words[1]), time.Duration(millis) * time.Millisecond}
+	if reply.state == granted {
+		l.leases.mu.Lock()
+		defer l.leases.mu.Unlock()
+		l.leases.held[l] = struct{}{}
+	}
+	return reply
+}
+
+// end runs on its own context, since it matters most when the work was cut short. If it fails, the lease runs out.
+func (l *Lease) end(value []byte, ttl time.Duration, ending Ending) {
+	ls := l.leases
+	_ = ls.conn.Do(context.Background(), func(ctx context.Context, client redis.UniversalClient) error {
+		keys, message := []string{l.slot.record, l.slot.lease}, notice{l.slot, l.token, ending}.String()
+		return finishScript.Run(ctx, client, keys, l.token, value, ttl.Milliseconds(), ls.channel, message).Err()
+	})
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	delete(ls.held, l)
+}
+
+func (ls *Leases) renew(life context.Context) {
+	for {
+		select {
+		case <-time.After(renewEvery):
+		case <-life.Done():
+			return
+		}
+		ls.mu.Lock()
+		leases := slices.Collect(maps.Keys(ls.held))
+		ls.mu.Unlock()
+		for batch := range slices.Chunk(leases, renewBatch) {
+			// A failure is made up for by the next round, or costs a second fetch.
+			_ = ls.conn.DoWithin(life, ls.conn.Timeout(), func(ctx context.Context, client redis.UniversalClient) error {
+				pipe := client.Pipeline()
+				for _, l := range batch {
+					pipe.Eval(ctx, renewSource, []string{l.slot.lease}, l.token, leaseLength.Milliseconds())
+				}
+				_, err := pipe.Exec(ctx)
+				return err
+			})
+		}
+	}
+}
+
+func (ls *Leases) close() {
+	ls.stop()
+	ls.running.Wait()
+	ls.unsubscribe()
+}

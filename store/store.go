@@ -1,0 +1,92 @@
+package store
+
+import (
+	"math"
+	"time"
+	"unsafe"
+
+	"github.com/maypok86/otter/v2"
+
+	"forecache/policy"
+	"forecache/store/conn"
+	"forecache/store/journal"
+)
+
+// entryOverhead is what the memory tier spends on an entry besides its key and its record.
+const entryOverhead = 128
+
+// Store is both tiers. Get and Put use memory alone; Load, Save and Claim use Redis, and do nothing without it.
+type Store struct {
+	memory     *otter.Cache[string, *Record]
+	compressor *compressor
+
+	conn    *conn.Conn
+	journal *journal.Journal
+	leases  *Leases
+	reader  *reader
+	bulk    chan struct{} // a semaphore on large values in transit
+}
+
+// New returns a store that keeps at most memory bytes of records. c may be nil.
+func New(memory int64, c *conn.Conn, j *journal.Journal) *Store {
+	return &Store{
+		memory: otter.Must(&otter.Options[string, *Record]{
+			MaximumWeight: uint64(memory),
+			Weigher: func(key string, r *Record) uint32 {
+				return uint32(min(int64(len(key)+r.Size()+entryOverhead), math.MaxUint32))
+			},
+			ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, *Record]) time.Duration {
+				return e.Value.timeLeft()
+			}),
+		}),
+		compressor: newCompressor(),
+		conn:       c,
+		journal:    j,
+		leases:     newLeases(c),
+		reader:     newReader(c),
+		bulk:       make(chan struct{}, maxBulkTransfers),
+	}
+}
+
+// timeLeft is never zero or less, which both otter and Redis would take for "for ever" or refuse.
+func (r *Record) timeLeft() time.Duration {
+	return max(r.Until.Sub(policy.At(time.Now())), time.Millisecond)
+}
+
+// Get returns the record in memory, or nil. It keeps no reference to key.
+func (s *Store) Get(key []byte) *Record {
+	r, _ := s.memory.GetIfPresent(unsafe.String(unsafe.SliceData(key), len(key)))
+	return r
+}
+
+// Put keeps a record in memory, unless a newer one is there. It may be evicted at once.
+func (s *Store) Put(key string, r *Record) {
+	s.memory.Compute(key, func(old *Record, found bool) (*Record, otter.ComputeOp) {
+		if found && old.Supersedes(r) {
+			return old, otter.CancelOp
+		}
+		return r, otter.WriteOp
+	})
+}
+
+// Leases returns the fleet's leases.
+func (s *Store) Leases() *Leases { return s.leases }
+
+// Usage describes the memory tier.
+type Usage struct {
+	Bytes   uint64 `json:"bytes"`
+	Limit   uint64 `json:"limit"`
+	Entries int    `json:"entries"`
+}
+
+// Usage reports how full the memory tier is.
+func (s *Store) Usage() Usage {
+	return Usage{Bytes: s.memory.WeightedSize(), Limit: s.memory.GetMaximum(), Entries: s.memory.EstimatedSize()}
+}
+
+// Close stops the store's goroutines. Leases that are still held run out by themselves.
+func (s *Store) Close() {
+	s.reader.close()
+	s.leases.close()
+	s.memory.StopAllGoroutines()
+}
