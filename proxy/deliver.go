@@ -1,0 +1,135 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"strconv"
+	"time"
+
+	"forecache/policy"
+	"forecache/proxy/lane"
+	"forecache/store"
+)
+
+// compose makes the answer that a record gives this request, for the lane and for net/http alike.
+func (x *exchange) compose(r *store.Record, a *lane.Answer) {
+	coding := policy.Identity
+	if r.Bodies.Compressed() && !x.plan.Asks.Range {
+		coding = x.plan.Asks.Coding()
+	}
+	b := a.Fields
+	modified := func() string { return cmp.Or(r.Head.Get("Last-Modified"), r.Head.Get("Date")) }
+	if x.plan.NotModified(r.Status, r.Head.ETag, modified) {
+		a.Status, a.Head, a.Body = http.StatusNotModified, r.Head.NotModified(), nil
+	} else {
+		a.Status, a.Head, a.Body = r.Status, r.Head.Full(), r.Bodies[coding]
+		if coding != policy.Identity {
+			b = store.AppendLine(b, "Content-Encoding", coding.String())
+		}
+	}
+	if r.Head.ETag != "" {
+		b = endLine(policy.AppendETag(append(b, "Etag: "...), r.Head.ETag, coding))
+	}
+	for name, value := range store.Lines(r.Head.Withheld()) {
+		if policy.HoldsLinks(name) {
+			b = store.AppendLine(b, name, x.plan.Relink(name, value))
+		}
+	}
+	a.Fields = appendNumber(b, "Age: ", int64(r.Age(x.now)/time.Second))
+	x.complete(a)
+}
+
+// complete adds the fields that every composed answer has, and leaves out the body of a HEAD.
+func (x *exchange) complete(a *lane.Answer) {
+	b := a.Fields
+	if a.Status != http.StatusNotModified && a.Status != http.StatusNoContent {
+		b = appendNumber(b, "Content-Length: ", int64(len(a.Body)))
+	}
+	if x.proxy.options.EchoRequestID {
+		b = store.AppendLine(b, requestIDHeader, x.requestID())
+	}
+	a.Fields = endLine(x.event.Outcome.AppendCacheStatus(append(b, "Cache-Status: "...)))
+	if x.plan.Request.Method == http.MethodHead {
+		a.Body = nil
+	}
+}
+
+func appendNumber(b []byte, start string, n int64) []byte {
+	return endLine(strconv.AppendInt(append(b, start...), n, 10))
+}
+
+func endLine(b []byte) []byte { return append(b, '\r', '\n') }
+
+// deliver answers from a record through net/http.
+func (x *exchange) deliver(r *store.Record) {
+	if isLarge(r) {
+		if !x.proxy.deliveries.begin(r) {
+			x.pass(policy.BuffersFull)
+			return
+		}
+		defer x.proxy.deliveries.end(r)
+	}
+	a := lane.Answer{Fields: x.fields[:0]}
+	x.compose(r, &a)
+	x.fields = a.Fields
+	if x.plan.Asks.Range && a.Status == http.StatusOK && x.r.Method == http.MethodGet {
+		x.sendRange(&a)
+	} else {
+		x.send(&a)
+	}
+}
+
+func (x *exchange) deliverStale(r *store.Record) {
+	x.event.Outcome = policy.Outcome{Result: policy.Stale, TTL: r.Expiry.Sub(x.now), Reason: policy.StaleIfError}
+	x.deliver(r)
+}
+
+func (x *exchange) send(a *lane.Answer) {
+	x.setHeader(a)
+	x.w.WriteHeader(a.Status)
+	n, _ := x.w.Write(a.Body) // an error means that the client has gone
+	x.event.Status, x.event.Bytes = a.Status, int64(n)
+}
+
+func (x *exchange) setHeader(a *lane.Answer) http.Header {
+	header := x.w.Header()
+	header["Content-Type"] = nil // or net/http would guess one where the origin gave none
+	values := make([]string, 0, 16)
+	for _, lines := range [...]string{a.Head, string(a.Fields)} {
+		for name, value := range store.Lines(lines) {
+			if values = append(values, value); header[name] == nil {
+				header[name] = values[len(values)-1 : len(values) : len(values)] // one allocation for all of them
+			} else {
+				header[name] = append(header[name], value)
+			}
+		}
+	}
+	return header
+}
+
+// sendRange leaves Range and If-Range to net/http. The other conditions have been judged already.
+func (x *exchange) sendRange(a *lane.Answer) {
+	header := x.setHeader(a)
+	delete(header, "Content-Length")
+	modified, _ := http.ParseTime(header.Get("Last-Modified"))
+	asked := http.Header{"Range": x.r.Header["Range"], "If-Range": x.r.Header["If-Range"]}
+	w := &countingWriter{ResponseWriter: x.w, event: &x.event}
+	http.ServeContent(w, &http.Request{Method: http.MethodGet, Header: asked}, "", modified, bytes.NewReader(a.Body))
+}
+
+type countingWriter struct {
+	http.ResponseWriter
+	event *Event
+}
+
+func (w *countingWriter) WriteHeader(status int) {
+	w.event.Status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *countingWriter) Write(p []byte) (int, error) {
+	n, err := w.ResponseWriter.Write(p)
+	w.event.Bytes += int64(n)
+	return n, err
+}

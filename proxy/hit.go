@@ -1,0 +1,75 @@
+package proxy
+
+import (
+	"math/rand/v2"
+
+	"forecache/policy"
+	"forecache/proxy/lane"
+)
+
+// Answer is the lane's Responder. It answers what ServeHTTP would answer without the origin, by the same steps, and
+// leaves the rest to it.
+func (p *Proxy) Answer(r *policy.Request, a *lane.Answer) bool {
+	x := p.newExchange(p.life)
+	answered := x.answerAtOnce(r, a)
+	if answered {
+		x.event.Status, x.event.Bytes = a.Status, int64(len(a.Body))
+		x.report()
+	}
+	x.release()
+	return answered
+}
+
+func (x *exchange) answerAtOnce(r *policy.Request, a *lane.Answer) bool {
+	x.classify(r)
+	var current bool
+	if x.arrived, current = x.proxy.journal.TryNow(x.event.Start); !current || x.plan.Asks.Range {
+		return false
+	}
+	var e entry
+	if x.plan.Kind == policy.KindRead {
+		e = x.lookUp(x.proxy.store.Load)
+	} else {
+		e.refusal = x.checkGuard()
+	}
+	switch {
+	case e.refusal != policy.NoReason:
+		x.composeProblem(e.refusal, "", a)
+	case e.usable && !isLarge(e.record):
+		x.noteHit(&e)
+		x.compose(e.record, a)
+	default:
+		return false
+	}
+	return true
+}
+
+// noteHit sets the outcome of a request that a stored record answers, and starts the record's refresh if it is due.
+func (x *exchange) noteHit(e *entry) {
+	x.event.Outcome = x.outcomeOfHit(e)
+	switch e.reason {
+	case policy.FromMemory, policy.FromRedis:
+		if e.record.RefreshesEarly(x.now, x.plan.Route.Beta, 1-rand.Float64()) && x.refresh(e, policy.EarlyRefresh) {
+			x.event.Outcome.Reason = policy.EarlyRefresh
+		}
+	case policy.StaleWhileRevalidate, policy.SoftPurged:
+		x.refresh(e, e.reason)
+	}
+}
+
+func (x *exchange) outcomeOfHit(e *entry) policy.Outcome {
+	outcome := policy.Outcome{Result: policy.Stale, TTL: e.record.Expiry.Sub(x.now), Reason: e.reason}
+	if e.reason == policy.FromMemory || e.reason == policy.FromRedis {
+		outcome.Result = policy.Hit
+	}
+	return outcome
+}
+
+// refresh starts a flight that no client waits for, unless one is running or it is too soon.
+func (x *exchange) refresh(e *entry, cause policy.Reason) (started bool) {
+	if !e.record.TryRefresh(x.now) {
+		return false
+	}
+	_, started = x.proxy.flights.join(e.key, func() *flight { return x.newFlight(e, cause, nil) })
+	return started
+}

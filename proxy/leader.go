@@ -1,0 +1,90 @@
+package proxy
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"sync"
+)
+
+// leader is the request on whose behalf the origin is asked. It alone gets what cannot be shared: informational
+// answers, and an answer that is not stored. A nil *leader takes nothing.
+type leader struct {
+	hints  *informant
+	offers chan result
+	gone   chan struct{}
+}
+
+func newLeader(x *exchange) *leader {
+	return &leader{hints: newInformant(x), offers: make(chan result), gone: make(chan struct{})}
+}
+
+// offer hands the result over, and with it the duty to close its response.
+func (l *leader) offer(res result) {
+	if l == nil {
+		res.discard()
+		return
+	}
+	res.own = true
+	select {
+	case l.offers <- res:
+	case <-l.gone:
+		res.discard()
+	}
+}
+
+// leave says that the request waits no longer.
+func (l *leader) leave() {
+	l.hints.mute()
+	close(l.gone)
+}
+
+func (l *leader) trace(ctx context.Context) context.Context {
+	if l == nil {
+		return ctx
+	}
+	return l.hints.trace(ctx)
+}
+
+// maxInformational bounds the informational answers that one client is sent.
+const maxInformational = 32
+
+// informant passes informational answers, such as 103 Early Hints, on to a client as they arrive. They arrive on the
+// transport's goroutine, so it must be muted before the request's own goroutine writes.
+type informant struct {
+	mu   sync.Mutex
+	w    http.ResponseWriter
+	left int
+}
+
+func newInformant(x *exchange) *informant {
+	if x.r == nil || !x.r.ProtoAtLeast(1, 1) {
+		return &informant{}
+	}
+	return &informant{w: x.w, left: maxInformational}
+}
+
+func (i *informant) trace(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got1xxResponse: i.inform})
+}
+
+func (i *informant) inform(status int, header textproto.MIMEHeader) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.left > 0 && status != http.StatusContinue { // net/http says 100 itself, when the body is first read
+		i.left--
+		dropHopByHop(http.Header(header))
+		maps.Copy(i.w.Header(), http.Header(header))
+		i.w.WriteHeader(status)
+		clear(i.w.Header())
+	}
+	return nil
+}
+
+func (i *informant) mute() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.left = 0
+}

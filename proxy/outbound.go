@@ -1,0 +1,90 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/textproto"
+	"strings"
+
+	"forecache/policy"
+	"forecache/proxy/origin"
+)
+
+// outbound makes the request that a plan sends to the origin, without a body.
+func (p *Proxy) outbound(plan *policy.Plan, requestID string) *http.Request {
+	header := make(http.Header, len(plan.Header)+4)
+	values := make([]string, 0, len(plan.Header)+4) // one allocation for all of them
+	add := func(name, value string) {
+		if values = append(values, value); header[name] == nil {
+			header[name] = values[len(values)-1 : len(values) : len(values)]
+		} else {
+			header[name] = append(header[name], value)
+		}
+	}
+	for _, f := range plan.Header {
+		if f.Name == "If-Match" || f.Name == "If-None-Match" {
+			f.Value = policy.OriginTags(f.Value)
+		}
+		add(f.Name, f.Value)
+	}
+	add("Via", "1.1 "+p.pseudonym)
+	if addresses := plan.ForwardedFor(); addresses != "" {
+		add("X-Forwarded-For", addresses)
+	}
+	if header[requestIDHeader] == nil {
+		add(requestIDHeader, requestID)
+	}
+	if header["User-Agent"] == nil {
+		header["User-Agent"] = nil // or net/http would add its own
+	}
+
+	req := &http.Request{Method: plan.Request.Method, URL: origin.URL(plan.Target()), Header: header}
+	if plan.Route.Origin.PreserveHost {
+		req.Host = plan.Request.Host
+	}
+	return req
+}
+
+// forwarded is the client's request as it is passed on, with a body that streams.
+func (x *exchange) forwarded() *http.Request {
+	req := x.proxy.outbound(&x.plan, x.requestID())
+	if policy.Lists(x.request.Header.Get("Te"), "trailers") {
+		req.Header.Set("Te", "trailers")
+	}
+	if protocol := x.plan.Upgrade(); protocol != "" {
+		req.Header.Set("Connection", "Upgrade")
+		req.Header.Set("Upgrade", protocol)
+	}
+	if x.request.HasBody {
+		// The origin may answer while the upload is still going on. HTTP/2 needs no leave for that.
+		_ = http.NewResponseController(x.w).EnableFullDuplex()
+		req.Body = io.NopCloser(io.MultiReader(bytes.NewReader(x.request.Body), x.r.Body))
+		req.ContentLength, req.Trailer = x.r.ContentLength, x.r.Trailer
+	}
+	return req
+}
+
+// roundTrip returns the origin's answer without its hop-by-hop fields. Closing its body is safe while a Read is
+// blocked, and ends that Read.
+func (r *route) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
+	resp, err := r.pool.RoundTrip(req.WithContext(ctx))
+	if err == nil && resp.StatusCode != http.StatusSwitchingProtocols {
+		dropHopByHop(resp.Header)
+	}
+	return resp, err
+}
+
+func dropHopByHop(header http.Header) {
+	for _, line := range header["Connection"] {
+		for name := range strings.SplitSeq(line, ",") {
+			header.Del(textproto.TrimString(name))
+		}
+	}
+	for name := range header {
+		if policy.IsHopByHop(name) {
+			delete(header, name)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package proxy
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"forecache/policy"
+	"forecache/proxy/lane"
+)
+
+// statusClientGone is never sent. It stands in the log for a client that left first, as it does in nginx's.
+const statusClientGone = 499
+
+const problemHead = "Content-Type: application/problem+json\r\nCache-Control: no-store\r\n"
+
+// refuse answers with the proxy's own error.
+func (x *exchange) refuse(reason policy.Reason) { x.refuseBecause(reason, "") }
+
+// refuseBecause is refuse with a detail in place of the reason's meaning. It must be the proxy's own words.
+func (x *exchange) refuseBecause(reason policy.Reason, detail string) {
+	var a lane.Answer
+	x.composeProblem(reason, detail, &a)
+	x.send(&a)
+}
+
+// composeProblem makes an RFC 9457 answer. It holds nothing of the request, or of the origin's address.
+func (x *exchange) composeProblem(reason policy.Reason, detail string, a *lane.Answer) {
+	status, result := problemOf(reason)
+	outcome := &x.event.Outcome
+	if outcome.Result, outcome.Reason = result, reason; result == policy.Refused {
+		outcome.Forward = ""
+	}
+
+	a.Status, a.Head, a.Body = status, problemHead, x.proxy.problems[reason]
+	if detail != "" {
+		a.Body = problemBody(reason, detail)
+	}
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		a.Fields = append(a.Fields, "Retry-After: 1\r\n"...)
+	}
+	a.Fields = endLine(x.event.Start.UTC().AppendFormat(append(a.Fields, "Date: "...), http.TimeFormat))
+	x.complete(a)
+}
+
+func problemOf(reason policy.Reason) (status int, result policy.Result) {
+	switch reason {
+	case policy.UnknownID:
+		return http.StatusNotFound, policy.Refused
+	case policy.ProbeLimit:
+		return http.StatusTooManyRequests, policy.Refused
+	case policy.NotCached:
+		return http.StatusGatewayTimeout, policy.Refused
+	case policy.URLTooLong:
+		return http.StatusRequestURITooLong, policy.Refused
+	case policy.BadRequest, policy.AmbiguousPath:
+		return http.StatusBadRequest, policy.Refused
+	case policy.Loop:
+		return http.StatusLoopDetected, policy.Refused
+	case policy.TooManyWaiters, policy.QueueRefused:
+		return http.StatusServiceUnavailable, policy.Refused
+	case policy.OriginBusy, policy.OriginDown:
+		return http.StatusServiceUnavailable, policy.Failed
+	case policy.OriginTimeout:
+		return http.StatusGatewayTimeout, policy.Failed
+	case policy.ClientGone:
+		return statusClientGone, policy.Failed
+	}
+	return http.StatusBadGateway, policy.Failed
+}
+
+// problemBodies renders each reason's body once, since a flood of made-up IDs asks for one at the rate of hits.
+func problemBodies() (bodies [policy.Reasons][]byte) {
+	for reason := range policy.Reason(policy.Reasons) {
+		bodies[reason] = problemBody(reason, reason.Meaning())
+	}
+	return bodies
+}
+
+func problemBody(reason policy.Reason, detail string) []byte {
+	status, _ := problemOf(reason)
+	body, _ := json.Marshal(struct { // cannot fail
+		Title  string `json:"title"`
+		Status int    `json:"status"`
+		Detail string `json:"detail"`
+		Reason string `json:"reason"`
+	}{http.StatusText(status), status, detail, reason.String()})
+	return append(body, '\n')
+}

@@ -1,0 +1,179 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"forecache/store"
+)
+
+// The reasons, besides store.ErrTooLarge and the origin's errors, for which a spool stops collecting.
+var (
+	errNoRoom  = errors.New("there is no room to buffer the body")
+	errEndless = errors.New("the body has not ended")
+	errTooSlow = errors.New("the body has not reached its declared length")
+)
+
+const firstChunk = 4 << 10
+
+// spool collects a body for a fetch. One follower may read it meanwhile, at its own pace, and gets the rest straight
+// from the origin if the spool gives up. The origin's body is closed when both have finished with it.
+type spool struct {
+	source  io.ReadCloser
+	limit   int64
+	buffers *buffers
+	users   atomic.Int32
+
+	mu       sync.Mutex
+	data     []byte
+	reserved int64
+	end      error // why collecting has ended, io.EOF if the body is whole
+
+	grew    chan struct{} // wakes the follower
+	stopped chan struct{} // closed when the pump reads source no more
+}
+
+func newSpool(resp *http.Response, limit int64, b *buffers) *spool {
+	s := &spool{source: resp.Body, limit: limit, buffers: b, grew: make(chan struct{}, 1), stopped: make(chan struct{})}
+	s.users.Store(1)
+	go s.pump(resp.ContentLength) // ends with the next read after giveUp, or when release closes the source
+	return s
+}
+
+func (s *spool) pump(length int64) {
+	defer close(s.stopped)
+	var data []byte // only this goroutine appends, so it can read into the spare capacity without the lock
+	for ended := false; !ended; {
+		var err error
+		if int64(len(data)) == length {
+			err = io.EOF
+		} else if data, err = s.grow(data, length); err == nil {
+			var n int
+			n, err = s.source.Read(data[len(data):cap(data)])
+			data = data[:len(data)+n]
+		}
+		if int64(len(data)) > s.limit && (err == nil || errors.Is(err, io.EOF)) {
+			err = store.ErrTooLarge
+		}
+
+		s.mu.Lock()
+		if s.data = data; s.end == nil {
+			s.end = err
+		}
+		ended = s.end != nil
+		s.mu.Unlock()
+		select {
+		case s.grew <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// grow makes sure that data has spare capacity, and accounts for it.
+func (s *spool) grow(data []byte, length int64) ([]byte, error) {
+	if len(data) < cap(data) {
+		return data, nil
+	}
+	size := length
+	if length < 0 {
+		size = min(max(2*int64(len(data)), firstChunk), s.limit+1)
+	}
+	if size > smallBody {
+		if !s.buffers.reserve(size-s.reserved, s.reserved == 0) {
+			return data, errNoRoom
+		}
+		s.reserved = size
+	}
+	return slices.Grow(data, int(size)-len(data))[:len(data):size], nil
+}
+
+// wait reports whether collecting ends within d.
+func (s *spool) wait(d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-s.stopped:
+		return true
+	case <-timer.C:
+		return false
+	}
+}
+
+func (s *spool) giveUp(cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.end == nil {
+		s.end = cause
+	}
+}
+
+// collected returns the whole body, or the reason why there is none. Call it after wait has succeeded, or giveUp.
+func (s *spool) collected() ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case !errors.Is(s.end, io.EOF):
+		return nil, s.end
+	case cap(s.data) > len(s.data):
+		return bytes.Clone(s.data), nil // a record should not hold the spare capacity
+	}
+	return s.data, nil
+}
+
+func (s *spool) release() {
+	if s.users.Add(-1) == 0 {
+		s.source.Close()
+		<-s.stopped
+		s.buffers.free(s.reserved)
+	}
+}
+
+// follow returns the body from its start.
+func (s *spool) follow() io.ReadCloser {
+	s.users.Add(1)
+	return &follower{spool: s, closed: make(chan struct{})}
+}
+
+type follower struct {
+	spool   *spool
+	offset  int
+	closing sync.Once
+	closed  chan struct{}
+}
+
+func (f *follower) Read(p []byte) (int, error) {
+	s := f.spool
+	for stopped := false; ; {
+		s.mu.Lock()
+		n := copy(p, s.data[f.offset:])
+		s.mu.Unlock()
+		switch f.offset += n; {
+		case n > 0:
+			return n, nil
+		case stopped:
+			return s.source.Read(p) // which repeats its end or its error, if the pump has met that
+		}
+		select {
+		case <-s.grew:
+		case <-s.stopped:
+			stopped = true
+		case <-f.closed:
+			return 0, io.ErrClosedPipe
+		}
+	}
+}
+
+// Close may be called while Read is blocked, and more than once.
+func (f *follower) Close() error {
+	f.closing.Do(func() {
+		close(f.closed)
+		f.spool.release()
+	})
+	return nil
+}

@@ -1,0 +1,76 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"forecache/bloom"
+	"forecache/policy"
+	"forecache/proxy/origin"
+	"forecache/store"
+	"forecache/store/journal"
+)
+
+// write forwards a write, and answers it once what it changed is purged on every instance. A client that hangs up
+// stops neither: the origin may carry the write out all the same.
+func (x *exchange) write() {
+	x.event.Outcome = policy.Outcome{Result: policy.Write, Forward: policy.ForwardMethod, Reason: policy.IsWrite}
+	defer x.endUpload()
+
+	p := x.proxy
+	watch := x.rules.guards.Watch(p.life, &x.plan)
+	resp, err := x.forward(p.life)
+	if entry := aftermath(&x.plan, watch, resp, err); len(entry.Hard)+len(entry.Notes) > 0 {
+		p.journal.Append(context.WithoutCancel(p.life), entry)
+	}
+	if err != nil {
+		x.refuse(origin.Cause(err))
+		return
+	}
+	if x.plan.Route.OnWrite.Mode == policy.Through && resp.StatusCode < http.StatusBadRequest {
+		p.warm(x.plan.AsRead())
+	}
+	x.relayDetached(resp)
+}
+
+// aftermath is what the fleet has to learn from a write: the names that it purges and the IDs that it created.
+// It leaves the answer's body to be read from its start.
+func aftermath(plan *policy.Plan, watch *bloom.Watch, resp *http.Response, err error) journal.Entry {
+	var entry journal.Entry
+	answer := bloom.Answer{Sent: err == nil || origin.MayHaveArrived(err)}
+	switch {
+	case err != nil && answer.Sent:
+		entry.Hard = plan.WriteNames(nil)
+	case err == nil:
+		answer.Status, answer.Header = resp.StatusCode, resp.Header
+		if policy.WritePurges(resp.StatusCode) {
+			entry.Hard = plan.WriteNames(resp.Header)
+		}
+		if watch.WantsBody() && resp.StatusCode >= http.StatusOK {
+			answer.Body = peek(resp, plan.Route.Origin.Timeout)
+		}
+	}
+	entry.Notes = watch.Finish(answer)
+	return entry
+}
+
+// peek returns as much of the plain body as the guard reads, and puts back what it took. It returns nothing for a
+// body that it cannot read, which the guard takes for an unknown ID.
+func peek(resp *http.Response, timeout time.Duration) []byte {
+	coding, known := policy.ParseCoding(resp.Header.Get("Content-Encoding"))
+	if !known || policy.FlowOf(resp.Header.Get("Content-Type")) != policy.Document {
+		return nil
+	}
+	body := resp.Body
+	defer time.AfterFunc(timeout, func() { body.Close() }).Stop() // the purge is waiting for this
+	start, _ := io.ReadAll(io.LimitReader(body, bloom.MaxAnswer)) // whoever reads on meets the error again
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), body), body}
+	plain, _ := store.Expand(start, coding, bloom.MaxAnswer)
+	return plain
+}
