@@ -79,7 +79,7 @@ func TestTheSplittingHeaderIsFoundAmongMadeUpOnes(t *testing.T) {
 		headers := []string{"Accept: */*", fmt.Sprintf("X-Nonce: %d", i), fmt.Sprintf("X-Noise-%d: 1", i)}
 		l.miss(policy.NoReason, fmt.Sprintf("/a?page=%d", i/4), headers...)
 	}
-	splits := m.SplitBy("/a")
+	splits := m.Route("/a").SplitBy
 	if len(splits) > suspectedHeaders || splits[0].Header != "X-Nonce" || splits[0].Misses != 1500 {
 		t.Errorf("got %+v, want X-Nonce first, with three misses in four", splits)
 	}

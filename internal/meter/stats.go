@@ -34,6 +34,8 @@ type Miss struct {
 	Count   uint64 `json:"count"`
 	Meaning string `json:"meaning"`
 	Advice  string `json:"advice,omitempty"`
+	// Lasting is true if the reason keeps answers out of the cache until the route or the origin is changed.
+	Lasting bool `json:"lasting"`
 }
 
 // Stats returns the figures as they stand.
@@ -51,14 +53,14 @@ func (m *Meter) Stats() Stats {
 	return stats
 }
 
-// SplitBy returns the request headers that have caused misses on the route with this label since it was loaded.
-func (m *Meter) SplitBy(label string) []Split {
+// Route returns the figures of the route with this label, or zeros if there is none.
+func (m *Meter) Route(label string) RouteStats {
 	for _, o := range m.routes() {
 		if o.route.Label() == label {
-			return o.advisor.splits.list()
+			return o.stats()
 		}
 	}
-	return nil
+	return RouteStats{Route: label}
 }
 
 func (o *observer) stats() RouteStats {
@@ -84,7 +86,7 @@ func (c *counts) misses() []Miss {
 			count += c.answers[result].reasons[reason].Load()
 		}
 		if count > 0 {
-			misses = append(misses, Miss{reason.String(), count, reason.Meaning(), reason.Advice()})
+			misses = append(misses, Miss{reason.String(), count, reason.Meaning(), reason.Advice(), preventsCaching(reason)})
 		}
 	}
 	slices.SortStableFunc(misses, func(a, b Miss) int { return cmp.Compare(b.Count, a.Count) })
