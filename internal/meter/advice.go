@@ -48,7 +48,7 @@ func (a *advisor) fetched(f *proxy.Fetch) {
 	reason := cmp.Or(f.Reason, f.Cause)
 	switch {
 	case preventsCaching(reason):
-		a.notStored(reason)
+		a.notStored(reason, f.Stored)
 	case f.Stored:
 		a.stored(f)
 	}
@@ -67,12 +67,15 @@ func preventsCaching(reason policy.Reason) bool {
 	}
 }
 
-func (a *advisor) notStored(reason policy.Reason) {
+func (a *advisor) notStored(reason policy.Reason, revalidated bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.unstored++
 	enough := unstoredAtFirst
-	if a.hasStored {
+	switch {
+	case revalidated && a.hits() == 0:
+		enough = 1 // a no-cache answer is stored for its validator, so the first request looked well
+	case a.hasStored:
 		enough = unstoredLater
 	}
 	if a.route.TTL > 0 && a.unstored >= enough && !a.said[reason] {
@@ -92,11 +95,13 @@ func (a *advisor) stored(f *proxy.Fetch) {
 	if a.route.TTL == 0 || a.saidSplit || worst.Misses < splitsToAdvise {
 		return
 	}
-	if hits := a.counts.hits() - a.hitsAtLoad; worst.Misses >= missesPerHit*hits {
+	if worst.Misses >= missesPerHit*a.hits() {
 		a.saidSplit = true
 		a.advise("split-by-header", worst.Meaning, worst.Advice)
 	}
 }
+
+func (a *advisor) hits() uint64 { return a.counts.hits() - a.hitsAtLoad }
 
 func (a *advisor) advise(reason, why, fix string) {
 	a.log.Warn("route has a ttl but is not being cached",

@@ -10,6 +10,7 @@ import (
 	logtest "go.uber.org/zap/zaptest/observer"
 
 	"forecache/policy"
+	"forecache/proxy"
 )
 
 func TestAdvice(t *testing.T) {
@@ -34,6 +35,11 @@ func TestAdvice(t *testing.T) {
 	}{
 		{"the origin says no-cache", nil, unstored(300, policy.NoCache), "override: true"},
 		{"the second request is enough", nil, unstored(2, policy.SetsCookie), "credentials: ignore"},
+		{"so is the first revalidation", nil, func(l loaded) {
+			l.miss(policy.NoReason, "/a")
+			plan := l.plan("/a")
+			l.observers[plan.Route].Fetched(&proxy.Fetch{Plan: plan, Cause: policy.NoCache, Status: 304, Stored: true})
+		}, "override: true"},
 		{"one request is not", nil, unstored(1, policy.NoCache), ""},
 		{"errors are not the route's fault", nil, unstored(300, policy.OriginFailed), ""},
 		{"no ttl", func(r *policy.Route) { r.TTL = 0 }, unstored(300, policy.NoCache), ""},
