@@ -1,0 +1,35 @@
+// Numbers as the page shows them. A figure that does not exist yet is a dash.
+
+const none = "–";
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+export const count = (n) => (n < 100_000 ? whole : short).format(n);
+export const compact = (n) => short.format(n);
+export const plural = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
+
+// percent rounds down, so that 100% means all.
+export const percent = (part, all) => (all > 0 ? `${Math.floor((1000 * part) / all) / 10}%` : none);
+
+export function millis(ms) {
+  if (ms === undefined) return none;
+  if (ms < 1) return `${threeDigits.format(ms * 1000)} µs`;
+  return ms < 1000 ? `${threeDigits.format(ms)} ms` : `${threeDigits.format(ms / 1000)} s`;
+}
+
+export function bytes(n) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), units.length - 1);
+  return `${threeDigits.format(n / 1024 ** power)} ${units[power]}`;
+}
+
+// duration gives the two largest units, as in 3h 5m.
+export function duration(seconds) {
+  if (seconds > 0 && seconds < 1) return millis(seconds * 1000);
+  const s = Math.round(seconds);
+  const parts = [[s / 86400, "d"], [(s / 3600) % 24, "h"], [(s / 60) % 60, "m"], [s % 60, "s"]];
+  const first = parts.findIndex(([n]) => n >= 1);
+  if (first < 0) return "0s";
+  return parts.slice(first, first + 2).filter(([n]) => n >= 1).map(([n, unit]) => Math.floor(n) + unit).join(" ");
+}

@@ -1,0 +1,32 @@
+// Small pieces that several cards use. A tone is one of the color classes in theme.css.
+
+import { html, svg } from "./dom.js";
+
+export const code = (text) => html("code", {}, text);
+export const muted = (...text) => html("p", { class: "muted" }, text);
+export const pill = (tone, text) => html("span", { class: `pill ${tone}` }, text);
+export const dot = (tone, ...text) => html("span", { class: `dot ${tone}` }, text);
+export const note = (tone, ...text) => html("p", { class: `note ${tone}` }, text);
+export const heading = (title, aside) => html("header", {}, html("h2", {}, title), aside);
+
+// facts lists the entries of an object that have a value.
+export const facts = (entries) =>
+  html("dl", { class: "facts" },
+    Object.entries(entries).map(([name, value]) => value && [html("dt", {}, name), html("dd", {}, value)]));
+
+// bar draws {tone, value, title} parts side by side, as shares of total.
+export function bar(parts, total) {
+  let x = 0;
+  return svg("svg", { class: "bar", "aria-hidden": true }, total > 0 && parts.map(({ tone, value, title }) => {
+    const width = (100 * value) / total;
+    x += width;
+    return svg("rect", { class: tone, x: `${x - width}%`, width: `${width}%`, height: "100%" }, svg("title", {}, title));
+  }));
+}
+
+// A setting is a name with a dot or an underscore in it, or one of the plain few, and perhaps its value.
+const setting = /\b((?:[a-z]+(?:[._][a-z]+)+|ttl|override|credentials(?=:| to)|cache(?=:))(?:: [a-z_]+)?)/;
+
+// advice sets off the settings that a sentence names.
+export const advice = (text) =>
+  text && html("span", { class: "advice" }, text.split(setting).map((part, i) => (i % 2 ? code(part) : part)));

@@ -1,0 +1,118 @@
+package admin
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"forecache/internal/meter"
+	"forecache/policy"
+	"forecache/proxy"
+	"forecache/store/journal"
+)
+
+// Explanation says what would become of a request, and why. It holds no credential.
+type Explanation struct {
+	Route   string `json:"route"`
+	Outcome string `json:"outcome"`
+	Reason  string `json:"reason,omitempty"`
+
+	Key     []string      `json:"key,omitempty"`      // the URL, then a line for each other part; absent unless a read
+	Vary    []string      `json:"vary,omitempty"`     // the headers that choose among the key's variants
+	Unkeyed []string      `json:"unkeyed,omitempty"`  // the names of the request's other headers
+	Record  *Stored       `json:"record,omitempty"`   // what is under the key, usable or not
+	SplitBy []meter.Split `json:"split_by,omitempty"` // headers in this key that have caused misses on the route
+
+	// The same in plain words, for the command and the dashboard.
+	Summary string   `json:"summary"`
+	Details []Detail `json:"details"`
+}
+
+// Stored describes a record.
+type Stored struct {
+	Tier        string    `json:"tier"` // memory or redis
+	Status      int       `json:"status"`
+	Bytes       int       `json:"bytes"`
+	AgeSeconds  float64   `json:"age_seconds"`
+	TTLSeconds  float64   `json:"ttl_seconds"` // negative once it has expired
+	DeltaMillis float64   `json:"delta_ms"`
+	Expiry      time.Time `json:"expiry"`
+	Purged      bool      `json:"purged"`
+}
+
+// Detail is one line of an explanation.
+type Detail struct {
+	Topic string `json:"topic"`
+	Text  string `json:"text"`
+}
+
+func (a *api) explain(read func(http.ResponseWriter, *http.Request) (Question, error)) handle {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		question, err := read(w, r)
+		if err != nil {
+			return err
+		}
+		request, err := question.request()
+		if err != nil {
+			return err
+		}
+		plan := new(policy.Plan)
+		a.Proxy.Routes().Classify(request, plan)
+		found := a.Proxy.Explain(r.Context(), request)
+		return reply(w, http.StatusOK, explanationOf(plan, found, a.Meter.Route(plan.Route.Label())))
+	}
+}
+
+func explanationOf(plan *policy.Plan, found proxy.Explanation, route meter.RouteStats) Explanation {
+	e := Explanation{
+		Route: route.Route, Outcome: found.Outcome.Result.String(), Reason: found.Outcome.Reason.String(),
+		Vary: found.Vary, Record: storedOf(found),
+	}
+	if plan.Kind == policy.KindRead {
+		e.Key, e.Unkeyed = keyLines(plan), unkeyedHeaders(plan, found.Vary)
+		e.SplitBy = slices.DeleteFunc(route.SplitBy, func(s meter.Split) bool { return !plan.KeyedHeaders().Has(s.Header) })
+	}
+	e.putInWords(plan, found, route.Misses)
+	return e
+}
+
+// keyLines leaves out the fingerprint of the route's rules, which ends where the path starts.
+func keyLines(plan *policy.Plan) []string {
+	_, key, _ := strings.Cut(string(plan.Key), "/")
+	lines := strings.Split("/"+key, "\n")
+	for i := 1; i < len(lines); i++ {
+		lines[i] = strings.Replace(lines[i], ":", ": ", 1)
+	}
+	return lines
+}
+
+func unkeyedHeaders(plan *policy.Plan, vary policy.Vary) []string {
+	var names []string
+	counted := slices.Concat(plan.CredentialNames(), vary)
+	for _, f := range plan.Request.Header {
+		if !plan.KeyedHeaders().Has(f.Name) && !slices.Contains(counted, f.Name) && !slices.Contains(names, f.Name) {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+func storedOf(found proxy.Explanation) *Stored {
+	record, now := found.Record, policy.At(time.Now())
+	if record == nil {
+		return nil
+	}
+	tier := policy.FromMemory
+	if found.InRedis {
+		tier = policy.FromRedis
+	}
+	return &Stored{
+		Tier: tier.String(), Status: record.Status, Bytes: len(record.Bodies[policy.Identity]),
+		AgeSeconds:  record.Age(now).Round(time.Millisecond).Seconds(),
+		TTLSeconds:  record.Expiry.Sub(now).Round(time.Millisecond).Seconds(),
+		DeltaMillis: float64(record.Delta.Microseconds()) / 1000,
+		Expiry:      time.Unix(0, int64(record.Expiry)).UTC().Truncate(time.Millisecond),
+		Purged:      found.Purged != journal.Valid,
+	}
+}
