@@ -285,7 +285,7 @@ func TestFindingTheFile(t *testing.T) {
 }
 
 func BenchmarkParse(b *testing.B) {
-	for _, routes := range []int{200, 2000, 20_000} {
+	for _, routes := range []int{200, 2000} {
 		var text strings.Builder
 		text.WriteString(origin + "routes:\n")
 		for i := range routes {

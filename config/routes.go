@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"forecache/bloom"
 	"forecache/policy"
 )
 
@@ -40,6 +42,12 @@ func (b *builder) routes() *policy.Routes {
 	if err != nil {
 		b.routeError(err, func(r routeSection) place { return r.Path.place })
 	}
+	if len(b.problems) > 0 {
+		return nil
+	}
+	if err := bloom.Validate(table); err != nil {
+		b.routeError(err, func(r routeSection) place { return cmp.Or(r.Guard.place, b.file.Defaults.Guard.place) })
+	}
 	return table
 }
 
@@ -69,7 +77,7 @@ func (b *builder) routeError(err error, locate func(routeSection) place) {
 	message := bad.Error()
 	if bad.Other >= 0 && bad.Other < len(b.file.Routes) {
 		message += fmt.Sprintf(" (the other route is on line %d)", b.file.Routes[bad.Other].Path.line)
-	} else {
+	} else if !strings.Contains(message, string(route.Path.value)) {
 		message = quote(string(route.Path.value)) + ": " + message
 	}
 	b.add(locate(route), "%s", message)
