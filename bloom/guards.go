@@ -3,14 +3,11 @@ package bloom
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"sync"
 
 	"go.uber.org/zap"
 
-	"forecache/bloom/filter"
 	"forecache/bloom/source"
 	"forecache/policy"
 	"forecache/store/conn"
@@ -92,21 +89,4 @@ func (gs *Guards) Close() {
 			g.family.release()
 		}
 	})
-}
-
-// ErrNoGuard is wrapped by Add's error if the label is not that of a guarded route.
-var ErrNoGuard = errors.New("no guarded route has this path")
-
-// Add tells the fleet's guards of a route that the IDs exist.
-func (gs *Guards) Add(ctx context.Context, label string, ids []string) (journal.Receipt, error) {
-	route := gs.routes.ByLabel(label)
-	if route == nil || gs.For(route) == nil {
-		return journal.Receipt{}, fmt.Errorf("%.200q: %w", label, ErrNoGuard)
-	}
-	keys := make([]filter.Key, len(ids))
-	for i, id := range ids {
-		keys[i] = filter.KeyOf(id)
-	}
-	f := gs.For(route).family
-	return f.announce(ctx, notesOf(f.topic, noteCreated, keys...)...), nil
 }

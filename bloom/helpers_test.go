@@ -206,9 +206,7 @@ func (in *instance) create(id string) {
 }
 
 func (in *instance) push(ids ...string) {
-	if _, err := in.guards.Add(context.Background(), users, ids); err != nil {
-		in.t.Error(err)
-	}
+	in.guards.For(in.guards.routes.ByLabel(users)).Add(context.Background(), ids)
 }
 
 // oneLease stands for the fleet's lease, for instances in one process.

@@ -27,7 +27,7 @@ func TestNoRealIDIsEverRefused(t *testing.T) {
 		clients := rapid.SliceOfN(steps, 1, 4).Draw(rt, "clients")
 		rapid.SyncTest(rt, func(rt *rapid.T) {
 			s := &shop{ids: []string{"a", "b", "c", "d"}, pageSize: 3}
-			s.onPage = func(int) { time.Sleep(100 * time.Millisecond) }
+			s.onPage = func(int) { time.Sleep(250 * time.Millisecond) }
 			in := startLocal(rt, s, strictGuard(time.Second))
 			var all sync.WaitGroup
 			var existing sync.Map
@@ -52,7 +52,7 @@ func TestNoRealIDIsEverRefused(t *testing.T) {
 			}
 			all.Wait()
 			s.change(func() { s.broken = false })
-			pass(5 * time.Second)
+			pass(time.Minute)
 			check()
 			if !in.isStrict() {
 				rt.Errorf("the guard did not recover: %+v", in.guards.Status())

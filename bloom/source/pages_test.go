@@ -80,8 +80,8 @@ func TestReadings(t *testing.T) {
 		},
 		"Link": {
 			api: api{
-				"/l":     `Link: </l?p=9>; rel="last", <http://ORIGIN.test:80/l?p=2>; rel="next" | X-Total-Count: 3 | [1]`,
-				"/l?p=2": `Link: <?p=3>; rel=next | [2]`, "/l?p=3": `[3]`,
+				"/l":     `Link: </l?p=9>; rel="last", <http://ORIGIN.test:80/l?p=2>; rel="next" | [1]`,
+				"/l?p=2": `Link: <?p=3>; rel=next | [2]`, "/l?p=3": `X-Total-Count: 3 | [3]`,
 			},
 			want: "1 2 3",
 		},
