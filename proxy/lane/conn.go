@@ -2,6 +2,7 @@ package lane
 
 import (
 	"crypto/tls"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -86,6 +87,10 @@ func (c *conn) Read(p []byte) (int, error) {
 		return 0, nil
 	}
 	if c.state == http.StateIdle {
+		// In full duplex, net/http goes on after a body that timed out, and would take the rest of it for a request.
+		if c.stalled || c.owed > 0 && !c.unframed {
+			return 0, io.EOF
+		}
 		c.state = http.StateActive
 		if err := c.runLane(); err != nil {
 			return 0, err

@@ -51,6 +51,18 @@ func TestSilentClientsAreDropped(t *testing.T) {
 	})
 }
 
+func TestRestOfAnAbandonedBodyIsNotARequest(t *testing.T) {
+	onAndOff(t, func(t *testing.T, options Options) {
+		options.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_ = http.NewResponseController(w).EnableFullDuplex()
+			_, _ = io.Copy(io.Discard, r.Body)
+		})
+		c := inMemory(t, options).dial()
+		c.ask(get("/", "Content-Length: 100"))
+		c.wantClosedAfter(0)
+	})
+}
+
 func TestDribbledHeadIsDropped(t *testing.T) {
 	onAndOff(t, func(t *testing.T, options Options) {
 		c := inMemory(t, options).dial()
