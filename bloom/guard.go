@@ -121,7 +121,8 @@ func (g *Guard) Add(ctx context.Context, ids []string) journal.Receipt {
 	for i, id := range ids {
 		keys[i] = filter.KeyOf(id)
 	}
-	return g.family.announce(ctx, notesOf(g.family.topic, noteCreated, keys...)...)
+	notes := notesOf(g.family.topic, noteCreated, keys...)
+	return g.family.deps.Journal.Append(ctx, journal.Entry{Hard: Purges(notes), Notes: notes})
 }
 
 // Ticket is one probe's place in the budget.

@@ -35,6 +35,17 @@ func doubtNote(topic policy.Name, kind noteKind) journal.Note {
 	return journal.Note{Topic: topic, Data: []byte{byte(kind)}}
 }
 
+// Purges returns the names to purge along with a write's notes. A stored 404 on a guarded route carries its family's
+// name, since the new ID may be its own, in any spelling and on any nested route.
+func Purges(notes []journal.Note) (names []policy.Name) {
+	for _, note := range notes {
+		if noteKind(note.Data[0]) != noteEnded && !slices.Contains(names, note.Topic) {
+			names = append(names, note.Topic)
+		}
+	}
+	return names
+}
+
 // readNote decodes a note, if it concerns the topic. One that cannot be read may have carried an ID, and so may those
 // that the journal has lost, which it reports under policy.Everything.
 func readNote(topic policy.Name, note journal.Note) (kind noteKind, keys []filter.Key, concerns bool) {

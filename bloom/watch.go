@@ -34,6 +34,12 @@ func (a Answer) unclear() bool {
 	return a.Sent && (a.Status == 0 || a.Status >= 500 && a.Status != http.StatusNotImplemented)
 }
 
+// withheld reports whether there is JSON that the proxy could not read, such as a stream.
+func (a Answer) withheld() bool {
+	isEmpty := a.Status == http.StatusNoContent || a.Header.Get("Content-Length") == "0"
+	return len(a.Body) == 0 && !isEmpty && strings.Contains(a.Header.Get("Content-Type"), "json")
+}
+
 func (a Answer) doubt() noteKind {
 	switch a.Status {
 	case 0, http.StatusAccepted, http.StatusBadGateway, http.StatusGatewayTimeout:
@@ -168,8 +174,8 @@ func (w *Watch) outcome(t *target, answer Answer, located []filter.Key) (created
 	if t.aim == atItem { // a change of slug gives the item another ID
 		return append(created, slices.DeleteFunc(named, func(key filter.Key) bool { return key == t.id })...), false
 	}
-	if status == http.StatusAccepted && located == nil {
-		whole = false // the ID in the body may be the job's
+	if answer.withheld() || status == http.StatusAccepted && located == nil { // the ID in a 202 may be the job's
+		whole = false
 	}
 	return append(created, named...), !whole || len(located)+len(named) == 0
 }

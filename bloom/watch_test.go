@@ -14,6 +14,8 @@ func TestWhatAWriteTeaches(t *testing.T) {
 		a.Header = http.Header{"Location": {location}}
 		return a
 	}
+	streamed := located(201, "/users/7", "")
+	streamed.Header.Set("Content-Type", "application/x-ndjson")
 	tests := map[string]struct {
 		write  string
 		answer Answer
@@ -50,6 +52,7 @@ func TestWhatAWriteTeaches(t *testing.T) {
 		"bulk, one unnamed": {"POST /users", answer(201, `[{"id":7},{}]`), "", true},
 		"bulk, cut short":   {"POST /users", located(201, "/users/7", `[{"id":7},{"i`), "", true},
 		"bulk, deep down":   {"POST /users/import/csv", answer(200, "Done"), "", true},
+		"bulk, streamed":    {"POST /users", streamed, "", true},
 		"bulk, a count":     {"POST /users:import", answer(200, `{"created":2}`), "", true},
 	}
 	for name, test := range tests {

@@ -78,7 +78,7 @@ func (r *Route) Family() Family {
 	return Family(shape.String())
 }
 
-// Name is the topic of the family's notes in the journal.
+// Name is the topic of the family's notes in the journal, and names its stored 404s.
 func (f Family) Name() Name { return nameOf("guard:", string(f)) }
 
 // Below returns the decoded segments of a canonical path that follow the family's collection: for /users/{}, none for
