@@ -3,6 +3,7 @@ package bloom
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"sync"
 
@@ -89,4 +90,13 @@ func (gs *Guards) Close() {
 			g.family.release()
 		}
 	})
+}
+
+// Add tells every instance that the IDs exist on the route with that label.
+func (gs *Guards) Add(ctx context.Context, label string, ids []string) (journal.Receipt, error) {
+	route := gs.routes.ByLabel(label)
+	if route == nil || gs.For(route) == nil {
+		return journal.Receipt{}, fmt.Errorf("%.200q is unknown or has no guard", label)
+	}
+	return gs.For(route).Add(ctx, ids), nil
 }
