@@ -75,6 +75,9 @@ func (p *Plan) ofCaller(names []Name) []Name {
 	return narrowed
 }
 
+// PathName names the request's path, whatever its spelling and query.
+func (p *Plan) PathName() Name { return pathName(p.Path) }
+
 // RecordNames lists the names that the record of a read carries, given the head of its answer.
 func (p *Plan) RecordNames(status int, answer http.Header) []Name {
 	names := append(make([]Name, 0, 16), p.Route.Name(), pathName(p.Path), urlName(p.Path, p.query))

@@ -65,6 +65,8 @@ const (
 
 	WriteBehind
 	QueueRefused
+	QueueBusy
+	WriteTooLarge
 
 	// Reasons is the number of Reason values.
 	Reasons = iota
@@ -148,6 +150,8 @@ var reasons = [Reasons]struct{ token, meaning, advice string }{
 	OriginDown:        {"origin-down", "The origin keeps failing, so calls to it are paused.", "Set stale_if_error to serve old copies meanwhile."},
 	ClientGone:        {"client-gone", "The client left before the answer was ready.", ""},
 
-	WriteBehind:  {"write-behind", "The write is queued for delivery.", ""},
-	QueueRefused: {"queue-refused", "The write could not be queued safely.", "Run forecache check."},
+	WriteBehind:   {"write-behind", "The write is queued for delivery.", ""},
+	QueueRefused:  {"queue-refused", "The write could not be queued safely.", "Run forecache check."},
+	QueueBusy:     {"queue-busy", "Too many large writes are being received at once.", "Raise memory."},
+	WriteTooLarge: {"write-too-large", "The body of a queued write may be 1 MiB at most.", ""},
 }

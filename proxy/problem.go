@@ -54,9 +54,11 @@ func problemOf(reason policy.Reason) (status int, result policy.Result) {
 		return http.StatusRequestURITooLong, policy.Refused
 	case policy.BadRequest, policy.AmbiguousPath:
 		return http.StatusBadRequest, policy.Refused
+	case policy.WriteTooLarge:
+		return http.StatusRequestEntityTooLarge, policy.Refused
 	case policy.Loop:
 		return http.StatusLoopDetected, policy.Refused
-	case policy.TooManyWaiters, policy.QueueRefused:
+	case policy.TooManyWaiters, policy.QueueRefused, policy.QueueBusy:
 		return http.StatusServiceUnavailable, policy.Refused
 	case policy.OriginBusy, policy.OriginDown:
 		return http.StatusServiceUnavailable, policy.Failed

@@ -23,6 +23,7 @@ import (
 	"forecache/store"
 	"forecache/store/conn"
 	"forecache/store/journal"
+	"forecache/store/outbox"
 )
 
 // Options are the parts that a Proxy is made of. The caller closes Conn and Journal, after the Proxy.
@@ -30,6 +31,7 @@ type Options struct {
 	Memory  int64      // bytes of records to keep
 	Conn    *conn.Conn // nil without Redis
 	Journal *journal.Journal
+	Outbox  *outbox.Outbox // nil without Redis
 	Log     *zap.Logger
 	Dial    func(ctx context.Context, network, address string) (net.Conn, error) // to origins; nil for TCP
 
@@ -46,6 +48,7 @@ type Proxy struct {
 
 	loading sync.Mutex
 	rules   atomic.Pointer[rules]
+	courier *outbox.Courier // started by the first Load
 
 	flights      flights
 	buffers      *buffers
@@ -79,6 +82,7 @@ func New(options Options) *Proxy {
 // Close cuts the fetches that are still running, frees their leases and stops everything. Call it once the server
 // has no more requests for the proxy.
 func (p *Proxy) Close() {
+	p.stopDelivering()
 	p.stop()
 	p.flights.drain()
 	if r := p.rules.Load(); r != nil {

@@ -60,6 +60,9 @@ func (p *Proxy) Load(routes *policy.Routes, observe func(*policy.Route) Observer
 
 	p.rules.Store(next)
 	old.close(next)
+	if p.courier == nil {
+		p.courier = p.options.Outbox.Start(p.deliverQueued)
+	}
 	return nil
 }
 

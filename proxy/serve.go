@@ -23,6 +23,8 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.refuse(policy.Loop)
 	case kind == policy.KindRead:
 		x.read()
+	case kind == policy.KindWrite && x.plan.Route.OnWrite.Mode == policy.Behind:
+		x.queue()
 	case kind == policy.KindWrite:
 		x.write()
 	default:

@@ -30,9 +30,8 @@ type Courier struct {
 	busy, busyBytes atomic.Int64
 	failing         bool // Redis refused the last claim
 
-	stopping chan struct{}
-	abort    context.CancelFunc
-	done     chan struct{}
+	stop, abort context.CancelFunc // the first ends the claiming, the second the deliveries too
+	done        chan struct{}
 }
 
 // Start starts this instance's one courier, or returns nil if there is no Redis. It calls deliver for several lines
@@ -42,18 +41,19 @@ func (o *Outbox) Start(deliver func(context.Context, *Delivery) Verdict) *Courie
 		return nil
 	}
 	ctx, abort := context.WithCancel(context.Background())
-	c := &Courier{outbox: o, deliver: deliver, stopping: make(chan struct{}), abort: abort, done: make(chan struct{})}
-	go c.run(ctx)
+	claiming, stop := context.WithCancel(ctx)
+	c := &Courier{outbox: o, deliver: deliver, stop: stop, abort: abort, done: make(chan struct{})}
+	go c.run(ctx, claiming)
 	return c
 }
 
 // Stop claims no more writes and waits for the deliveries in progress. When ctx ends it cuts them short, and their
-// writes stay queued. It must be called once.
+// writes stay queued.
 func (c *Courier) Stop(ctx context.Context) {
 	if c == nil {
 		return
 	}
-	close(c.stopping)
+	c.stop()
 	select {
 	case <-c.done:
 	case <-ctx.Done():
@@ -62,11 +62,11 @@ func (c *Courier) Stop(ctx context.Context) {
 	<-c.done
 }
 
-func (c *Courier) run(ctx context.Context) {
+func (c *Courier) run(ctx, claiming context.Context) {
 	var deliveries sync.WaitGroup
 	defer close(c.done)
 	defer deliveries.Wait()
-	for !c.stopped() {
+	for claiming.Err() == nil {
 		claims, next := c.claim(ctx)
 		for _, claim := range claims {
 			size := int64(len(claim.data))
@@ -80,19 +80,10 @@ func (c *Courier) run(ctx context.Context) {
 			})
 		}
 		select {
-		case <-c.stopping:
+		case <-claiming.Done():
 		case <-c.outbox.work:
 		case <-time.After(next):
 		}
-	}
-}
-
-func (c *Courier) stopped() bool {
-	select {
-	case <-c.stopping:
-		return true
-	default:
-		return false
 	}
 }
 

@@ -1,0 +1,29 @@
+package policy
+
+import (
+	"net/http"
+	"testing"
+	"time"
+)
+
+func TestRetryAfter(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	date := func(d time.Duration) string { return now.Add(d).Format(http.TimeFormat) }
+	for _, c := range []struct {
+		value, date string
+		want        time.Duration
+	}{
+		{"", "", 0},
+		{"120", "", 2 * time.Minute},
+		{"-1", "", 0},
+		{"soon", "", 0},
+		{"99999999999999999999", "", (1<<31 - 1) * time.Second},
+		{date(time.Minute), "", time.Minute},
+		{date(-time.Minute), "", 0},
+		{date(time.Minute), date(-time.Minute), 2 * time.Minute},
+	} {
+		if got := RetryAfter(http.Header{"Retry-After": {c.value}, "Date": {c.date}}, now); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
