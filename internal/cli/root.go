@@ -20,6 +20,8 @@ type Process struct {
 
 // root lists the commands. Each has a method Run(context.Context, Process) error, or with fewer arguments.
 type root struct {
+	Serve   serveCmd   `cmd:"" help:"Run the proxy."`
+	Demo    demoCmd    `cmd:"" help:"Run a slow sample API with the proxy in front, and print commands to try."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 }
 
