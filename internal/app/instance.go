@@ -93,7 +93,7 @@ func (i *Instance) open() (err error) {
 	i.outbox = s.NewOutbox(i.conn, i.log)
 	i.meter = meter.New(meter.Options{Log: i.log, Access: i.access})
 	i.proxy = proxy.New(proxy.Options{
-		Memory: s.Memory, Conn: i.conn, Journal: i.journal,
+		Memory: s.Memory, Conn: i.conn, Journal: i.journal, Outbox: i.outbox,
 		Dial: i.opts.Dial, EchoRequestID: s.Log.Access, Log: i.log,
 	})
 	return i.apply(s)
