@@ -1,5 +1,5 @@
 // Package speed measures Forecache beside nginx and Varnish: the cache on one core, and the load and the origin on
-// another. It needs Linux, nginx, varnishd, redis-server, wrk, h2load, openssl and taskset.
+// another. It needs Linux, nginx, varnishd, redis-server, wrk, h2load and taskset.
 package speed
 
 import (

@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"net/netip"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"time"
 
 	"forecache/internal/bench/speed/drive"
+	"forecache/internal/certtest"
 	"forecache/internal/redistest"
 	"forecache/internal/rig"
 )
@@ -37,12 +37,11 @@ func openStage(parent *rig.Rig, o options, w workload) (*stage, error) {
 	}
 	st := &stage{workload: w, options: o, rig: r, client: r.NewClient(), draws: drawKeys(w)}
 	if w.overTLS() {
-		st.certificate, st.key = filepath.Join(r.Dir(), "cert.pem"), filepath.Join(r.Dir(), "key.pem")
-		_, err := output("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-			"-subj", "/CN="+host, "-out", st.certificate, "-keyout", st.key)
+		files, err := certtest.New(r.Dir())
 		if err != nil {
 			return nil, err
 		}
+		st.certificate, st.key = files.Cert, files.Key
 	}
 	_, st.origin, err = startHelper(r, o.loadCPU, asOrigin, w.name)
 	return st, err

@@ -19,11 +19,12 @@ const AnySize = -1
 
 // Request is what to send, and what must come back.
 type Request struct {
-	Wire   []byte
-	Status int
-	Size   int
-	Prefix []byte // the body starts with it
-	Field  string // the head holds it
+	Wire     []byte
+	Status   int
+	OrStatus int // another that will do, unless it is zero
+	Size     int
+	Prefix   []byte // the body starts with it
+	Field    string // the head holds it
 }
 
 // Source fills in the next request, whose slices it may reuse, or returns false if there are no more.
@@ -83,7 +84,7 @@ func (e *exchange) feed(p []byte) (done bool, err error) {
 }
 
 func (e *exchange) checkHead(head []byte) error {
-	if status := numberAfter(head, "HTTP/1.1 "); status != e.Status {
+	if status := numberAfter(head, "HTTP/1.1 "); status != e.Status && status != e.OrStatus {
 		return fmt.Errorf("the status is not %d", e.Status)
 	}
 	if !bytes.Contains(head, []byte(e.Field)) {
