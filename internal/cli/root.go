@@ -22,6 +22,7 @@ type Process struct {
 type root struct {
 	Serve   serveCmd   `cmd:"" help:"Run the proxy."`
 	Demo    demoCmd    `cmd:"" help:"Run a slow sample API with the proxy in front, and print commands to try."`
+	Check   checkCmd   `cmd:"" help:"Validate the configuration, and reach the origin, Redis and each ID source."`
 	Explain explainCmd `cmd:"" help:"Ask a running instance why a request would hit, miss or pass."`
 	Purge   purgeCmd   `cmd:"" help:"Purge entries on every instance."`
 	Outbox  outboxCmd  `cmd:"" help:"List, retry and drop queued writes."`
