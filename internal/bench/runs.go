@@ -1,6 +1,7 @@
 package main
 
 import (
+	"forecache/internal/bench/adopt"
 	"forecache/internal/bench/behind"
 	"forecache/internal/bench/endure"
 	"forecache/internal/bench/speed"
@@ -15,6 +16,8 @@ func runs() []run {
 		{"slow-readers", "large answers and clients that read a byte a second", endure.SlowReaders},
 		{"sigterm", "a shutdown under load cuts no request and frees its leases", endure.Sigterm},
 		{"soak", "memory and goroutines over 10 minutes with 5,000 connections (-for, -memory)", endure.Soak},
+		{"reload", "reloading under load loses no request", adopt.Reload},
+		{"install", "go install from a clone, in front of json-server (needs npm)", adopt.Install},
 		{"behind-accept", "the time to accept a write in front of a 300 ms origin", behind.Accept},
 		{"behind-loss", "10,000 queued writes all arrive in order, through faults", behind.Loss},
 	}

@@ -1,0 +1,131 @@
+// Package adopt measures what someone who installs and runs Forecache relies on.
+package adopt
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"forecache/internal/rig"
+)
+
+// reloadConfig has a route that never changes, and one whose origin's path, and so its answers, change each time.
+const reloadConfig = `
+origin: %[1]s
+routes:
+  - {path: /steady/*, ttl: 1h}
+  - {path: /changing/*, ttl: 1h, origin: "%[1]s/v%[2]d"}
+  - {path: /pass/*, cache: false, origin: {urls: [%[1]s], max_concurrency: %[3]d}}
+`
+
+const steadyKeys = 100
+
+// reloading is an instance under load whose file keeps changing.
+type reloading struct {
+	instance *rig.Instance
+	client   rig.Client
+	origin   string
+
+	version       atomic.Int64 // the latest that /api/reload has confirmed
+	steadyFetches atomic.Int64
+	outdated      atomic.Int64
+}
+
+// Reload changes the file and reloads it, by signal and by call, with a bad file in between, under mixed load.
+func Reload(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string) error {
+	run := &reloading{client: r.NewClient()}
+	origin, err := r.Origin(20*time.Millisecond, func(w http.ResponseWriter, req *http.Request) {
+		if strings.HasPrefix(req.URL.Path, "/steady/") {
+			run.steadyFetches.Add(1)
+		}
+		fmt.Fprint(w, req.URL.Path)
+	})
+	if err != nil {
+		return err
+	}
+	run.origin = origin.URL
+	if run.instance, err = r.Start(rig.Spec{YAML: run.config(0)}); err != nil {
+		return err
+	}
+
+	loading, stop := context.WithCancel(ctx)
+	var result rig.Result
+	var load sync.WaitGroup
+	load.Go(func() {
+		result = rig.Load{Workers: 64}.Run(loading, func(_, n int) error { return run.request(ctx, n) })
+	})
+	const rounds = 50
+	for version := int64(1); version <= rounds && err == nil && rig.Sleep(ctx, 100*time.Millisecond); version++ {
+		err = run.round(version)
+	}
+	stop()
+	load.Wait()
+	if err != nil {
+		return err
+	}
+
+	log := run.instance.Log()
+	report.Note("requests", rig.Format(result.Count()))
+	report.Note("reloads applied, refused",
+		fmt.Sprint(strings.Count(log, `"reloaded"`), ", ", strings.Count(log, `"not reloaded`)))
+	rig.Exactly(report, "requests lost", result.Failed, 0)
+	rig.Exactly(report, "answers made under replaced rules", run.outdated.Load(), 0)
+	rig.Exactly(report, "fetches of an unchanged route's 100 keys", run.steadyFetches.Load(), steadyKeys)
+	return result.Err
+}
+
+func (run *reloading) config(version int64) string {
+	return fmt.Sprintf(reloadConfig, run.origin, version, 100+version)
+}
+
+func (run *reloading) round(version int64) error {
+	if err := run.reloadWith("ttl: 5", false); err != nil {
+		return err
+	}
+	if err := run.reloadWith(run.config(version), true); err != nil {
+		return err
+	}
+	run.version.Store(version)
+	return run.instance.Signal(syscall.SIGHUP)
+}
+
+func (run *reloading) reloadWith(yaml string, valid bool) error {
+	if err := os.WriteFile(run.instance.ConfigPath, []byte(yaml), 0o600); err != nil {
+		return err
+	}
+	if a := run.instance.Admin(http.MethodPost, "/api/reload", "{}"); a.Err != nil || (a.Status == http.StatusOK) != valid {
+		return fmt.Errorf("reloading %q gave %d %s (%w)", yaml, a.Status, a.Body, a.Err)
+	}
+	return nil
+}
+
+func (run *reloading) request(ctx context.Context, n int) error {
+	method, path := http.MethodGet, fmt.Sprint("/steady/", n/10%steadyKeys)
+	switch n % 10 {
+	case 0:
+		path = "/pass/read"
+	case 1:
+		method, path = http.MethodPost, "/pass/write"
+	case 2, 3:
+		path = fmt.Sprint("/changing/", n/10%10)
+	}
+	least := run.version.Load()
+	answer := run.client.Send(ctx, method, run.instance.URL+path, "")
+	if err := answer.Expect(http.StatusOK); err != nil {
+		return err
+	}
+	if !strings.HasSuffix(answer.Body, path) {
+		return fmt.Errorf("%s was answered with %q", path, answer.Body)
+	}
+	var version int64
+	if _, err := fmt.Sscanf(answer.Body, "/v%d/", &version); err == nil && version < least {
+		run.outdated.Add(1)
+	}
+	return nil
+}
