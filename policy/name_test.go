@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func reaches(purged, carried []Name) bool {
+	return slices.ContainsFunc(purged, func(n Name) bool { return n == Everything || slices.Contains(carried, n) })
+}
+
+func TestWhatAWritePurges(t *testing.T) {
+	rs := routesOf(t,
+		route("/top", func(r *Route) { r.Tags = []Template{"item:a b"} }),
+		route("/items/{id}", func(r *Route) { r.OnWrite.Purge = []Template{"item:{id}"} }),
+		route("/me", credentials(PerUser), func(r *Route) { r.OnWrite.Scope = OnlyCaller }),
+	)
+	for _, c := range []struct {
+		write, answer, read string
+		status              int
+		purged              bool
+	}{
+		{"PUT /a/b/", "", "GET /a/%62?x=1", 200, true},
+		{"PUT /a/b", "", "GET /a/?page=2", 200, true},
+		{"PUT /a/./b", "", "GET /a/b", 200, true},
+		{"PUT /a/b", "", "GET /a/b/c", 200, false},
+		{"PUT /a/b", "", "GET /a/c", 200, false},
+		{"POST /a", "", "GET /a/c", 404, true},
+		{"DELETE /a/b", "", "GET /a/b/c/d", 200, true},
+		{"POST /a/b | X-HTTP-Method-Override: delete", "", "GET /a/b/c", 200, true},
+		{"DELETE /a/b", "", "GET /a/bc", 200, false},
+		{"POST /a/b", "Location: http://origin.test:9000/x/7?y", "GET /x/7", 200, true},
+		{"POST /a/b", "Content-Location: ../x/7", "GET /x/7", 200, true},
+		{"POST /a/b", "Location: http://elsewhere.test/x/7", "GET /x/7", 200, false},
+		{"PUT /items/a%20b", "", "GET /top", 200, true},
+		{"PUT /a/b", `Cache-Group-Invalidation: "x", "item:a b";p=1`, "GET /top", 200, true},
+		{"PUT /me | Authorization: a | X-Otp-Token: 1", "", "GET /me | Authorization: a", 200, true},
+		{"PUT /me | Authorization: a", "", "GET /me | Authorization: b", 200, false},
+		{"PUT /me", "", "GET /me | Authorization: b", 200, true},
+	} {
+		if reaches(rs.plan(c.write).WriteNames(header(c.answer)), rs.plan(c.read).RecordNames(c.status, nil)) != c.purged {
+			t.Errorf("%s (%s) purges %s: not %t", c.write, c.answer, c.read, c.purged)
+		}
+	}
+}
+
+func TestSelections(t *testing.T) {
+	rs := sampleRoutes(t)
+	tags := header(`Surrogate-Key: a  b | Cache-Tag: c, d | Cache-Groups: "e,f"`)
+	record := rs.plan("GET /search/?q=a+b&utm_x=1&n=2").RecordNames(http.StatusOK, tags)
+	for want, selections := range map[bool][]Selection{
+		true: {
+			{URLs: []string{"/search"}}, {URLs: []string{"https://api.test/search?n=2&utm_y=2&q=a%20b#top"}},
+			{Prefixes: []string{"/search/"}}, {Prefixes: []string{"/"}}, {Routes: []string{"/search"}}, {All: true},
+			{Tags: []string{"b"}}, {Tags: []string{"d"}}, {Tags: []string{"e,f"}},
+		},
+		false: {
+			{URLs: []string{"/search?q=a+b"}}, {URLs: []string{"/"}}, {Prefixes: []string{"/sea"}},
+			{Routes: []string{"default"}}, {Tags: []string{"e", "/search"}},
+		},
+	} {
+		for _, s := range selections {
+			if names, err := rs.Names(s); err != nil || reaches(names, record) != want {
+				t.Errorf("%+v: error %v, or reaches the record is not %t", s, err, want)
+			}
+		}
+	}
+	for want, s := range map[string]Selection{
+		"names nothing": {}, "unknown route": {Routes: []string{"/nope"}}, "neither a path": {URLs: []string{"search"}},
+		"whole path segments": {Prefixes: []string{"/a/*"}}, "empty": {Tags: []string{""}},
+	} {
+		if _, err := rs.Names(s); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: error %v, want one that says %q", s, err, want)
+		}
+	}
+}
+
+func TestLinksLeadBackThroughTheProxy(t *testing.T) {
+	rs := sampleRoutes(t)
+	for _, c := range []struct{ request, name, value, want string }{
+		{"GET /a", "Location", "http://origin.test:9000/b%2F?c#d", "http://api.test/b%2F?c#d"},
+		{"GET /a", "Location", "http://origin.test:9000", "http://api.test/"},
+		{"GET /a", "Location", "http://origin.test:9000.evil.test/b", ""},
+		{"GET /a", "Location", "/b?next=http://origin.test:9000/", ""},
+		{"GET /a", "Location", "https://api.test/b", ""},
+		{"GET /a | X-Forwarded-Host: evil.test", "Location", "//origin.test:9000/b", "http://api.test/b"},
+		{"GET /a | Peer: 10.0.0.1 | Forwarded: host=www.test;proto=https", "Location", "//origin.test:9000/b", "https://www.test/b"},
+		{"GET /moved/a", "Location", "/v1/b", "/moved/b"},
+		{"GET /moved/a", "Location", "http://OTHER.test:80/v1?p=2", "http://api.test/moved?p=2"},
+		{"GET /moved/a", "Location", "/v10/b", ""},
+		{"GET /moved/a", "Link", `</v1/a?x=1,2>; title="</v1/t>", <http://other.test/v1/b>; rel=next`,
+			`</moved/a?x=1,2>; title="</v1/t>", <http://api.test/moved/b>; rel=next`},
+	} {
+		if c.want == "" {
+			c.want = c.value
+		}
+		if got := rs.plan(c.request).Relink(c.name, c.value); got != c.want {
+			t.Errorf("%s, %s: got %s, want %s", c.request, c.value, got, c.want)
+		}
+	}
+}
+
+func FuzzRelink(f *testing.F) {
+	f.Add(`<http://origin.test:9000/a>; rel="next", <//b>`)
+	plan := sampleRoutes(f).plan("GET /open/a")
+	f.Fuzz(func(t *testing.T, value string) {
+		plan.LinkedPaths(http.Header{"Location": {value}})
+		if got := plan.Relink("Link", value); got != value && !strings.Contains(strings.ToLower(value), ".test") {
+			t.Fatalf("a link to somewhere else became %q", got)
+		}
+	})
+}
+
+func TestEveryReasonHasItsOwnWords(t *testing.T) {
+	for r := NoReason + 1; r < Reasons; r++ {
+		if ParseReason(r.String()) != r || r.Meaning() == "" {
+			t.Errorf("reason %d (%q) lacks a token of its own or a meaning", r, r)
+		}
+	}
+}
