@@ -74,9 +74,6 @@ func (p *Plan) describesBody(f Field) bool {
 	return p.IsPost() && (f.Name == "Content-Type" || f.Name == "Content-Encoding")
 }
 
-// KeyURL is the path and query as they stand in the key.
-func (p *Plan) KeyURL() string { return string(appendQuery([]byte(p.Request.Path()), p.query)) }
-
 // OpenKey is, for a PublicOnly read, the key of the same request without credentials. Otherwise it is nil.
 func (p *Plan) OpenKey() []byte {
 	if p.Sharing != PublicOnly {

@@ -84,6 +84,9 @@ func (p *Plan) RecordNames(status int, answer http.Header) []Name {
 	names = appendPrefixNames(names, p.Path)
 	if status == http.StatusNotFound || status == http.StatusGone {
 		names = append(names, missingName(path.Dir(p.Path)))
+		if p.Route.Guard != nil {
+			names = append(names, p.Route.Family().Name()) // purged whenever the guard is told of a new ID
+		}
 	}
 	names = p.appendTags(names, p.Route.Tags)
 	for _, line := range answer["Surrogate-Key"] {

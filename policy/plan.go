@@ -64,13 +64,6 @@ const (
 	AmongCallers                // those of every caller whom the origin has lately accepted
 )
 
-func (s Sharing) String() string {
-	return [...]string{
-		"with every caller who has no credentials", "only if the origin marks the answer public",
-		"only with these same credentials", "with every caller whom the origin accepts",
-	}[s]
-}
-
 // Asks holds the headers of a read that the cache acts on itself.
 type Asks struct {
 	AcceptEncoding  string
@@ -153,7 +146,13 @@ func (p *Plan) Method() string {
 func (p *Plan) KeyedHeaders() Fields { return p.keyed }
 
 // CredentialNames lists the headers that count as the request's credentials.
-func (p *Plan) CredentialNames() []string { return p.credentials.Names() }
+func (p *Plan) CredentialNames() []string {
+	names := make([]string, len(p.credentials))
+	for i, f := range p.credentials {
+		names[i] = f.Name
+	}
+	return slices.Compact(names)
+}
 
 // HasCredentials reports whether the request, as it is sent to the origin, says who the caller is.
 func (p *Plan) HasCredentials() bool { return len(p.credentials) > 0 }

@@ -102,7 +102,7 @@ var reasons = [Reasons]struct{ token, meaning, advice string }{
 	SoftPurged:           {"soft-purged", "The record was soft-purged and is served while it is refreshed.", ""},
 	MaxStale:             {"max-stale", "The record has expired, and the client said that it accepts that.", ""},
 
-	Cold:          {"cold", "Nothing is stored under this key.", "Leave needless parts out of the key with key.query or key.headers, or raise memory."},
+	Cold:          {"cold", "Nothing is stored under this key yet.", "If these keep coming, trim the key with key.query or key.headers, or raise memory."},
 	Expired:       {"expired", "The record has expired.", "Raise ttl, or set stale_while_revalidate."},
 	Purged:        {"purged", "A write or a purge has ended the record.", "Set on_write.mode: through to fetch it again after a write."},
 	ClientRefresh: {"client-refresh", "The client asked for a fresher answer.", "Set client_refresh: false."},

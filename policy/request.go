@@ -61,15 +61,6 @@ func (fs Fields) Has(name string) bool {
 	return slices.ContainsFunc(fs, func(f Field) bool { return f.Name == name })
 }
 
-// Names lists the names of sorted fields, each once.
-func (fs Fields) Names() []string {
-	names := make([]string, len(fs))
-	for i, f := range fs {
-		names[i] = f.Name
-	}
-	return slices.Compact(names)
-}
-
 func (fs Fields) sortByName() {
 	if len(fs) > 1 {
 		slices.SortStableFunc(fs, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })

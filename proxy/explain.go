@@ -33,6 +33,9 @@ func (p *Proxy) Explain(ctx context.Context, r *policy.Request) Explanation {
 		e = x.explainRead(&ex)
 	case policy.KindWrite:
 		ex.Outcome.Result = policy.Write
+		if x.plan.Route.OnWrite.Mode == policy.Behind {
+			ex.Outcome = policy.Outcome{Result: policy.Queued, Reason: policy.WriteBehind}
+		}
 	case policy.KindInvalid:
 		ex.Outcome.Result = policy.Refused
 	}

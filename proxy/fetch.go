@@ -78,7 +78,7 @@ func (f *fetch) ask(ctx context.Context) (*reply, result) {
 	validators := f.validators()
 	rep := &reply{verbatim: f.alone && validators == nil}
 
-	resp, err := f.send(ctx, validators, rep.verbatim)
+	resp, err := f.send(ctx, validators, rep.verbatim) //nolint:bodyclose // whoever gets the reply or result does
 	if err != nil {
 		f.ticket.Done(0)
 		return nil, failed(origin.Cause(err))

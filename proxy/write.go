@@ -22,7 +22,7 @@ func (x *exchange) write() {
 
 	p := x.proxy
 	watch := x.rules.guards.Watch(p.life, &x.plan)
-	resp, err := x.forward(p.life)
+	resp, err := x.forward(p.life) //nolint:bodyclose // relay closes it
 	if entry := aftermath(&x.plan, watch, resp, err); len(entry.Hard)+len(entry.Notes) > 0 {
 		p.journal.Append(context.WithoutCancel(p.life), entry)
 	}
@@ -54,6 +54,7 @@ func aftermath(plan *policy.Plan, watch *bloom.Watch, resp *http.Response, err e
 		}
 	}
 	entry.Notes = watch.Finish(answer)
+	entry.Hard = append(entry.Hard, bloom.Purges(entry.Notes)...)
 	return entry
 }
 
