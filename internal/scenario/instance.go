@@ -1,0 +1,73 @@
+package scenario
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"go.uber.org/zap/zapcore"
+
+	"forecache/config"
+	"forecache/internal/app"
+)
+
+const defaultOrigin = "http://origin.test"
+
+// instance is the product, wired as main wires it.
+type instance struct {
+	app          *app.Instance
+	proxy, admin *listener
+}
+
+// start runs the instances, with the configuration file that the script has put in dir, if any.
+func (w *world) start(dir string) error {
+	count, prefix := 1, rand.Text()
+	if w.isFleet() {
+		count = fleetSize
+	}
+	log := zapcore.Lock(zapcore.AddSync(&w.log))
+	load := func() (config.Settings, error) { return w.settings(filepath.Join(dir, config.DefaultFile), prefix) }
+	for range count {
+		settings, err := load()
+		if err != nil {
+			return err
+		}
+		in := &instance{proxy: listen(8080), admin: listen(9080)}
+		in.app, err = app.Start(settings, app.Options{
+			Listener: in.proxy, AdminListener: in.admin, Dial: w.origin.dial, Log: log, Load: load,
+		})
+		if err != nil {
+			return err
+		}
+		w.instances = append(w.instances, in)
+	}
+	return nil
+}
+
+var namesOrigin = regexp.MustCompile(`(?m)^origin:`)
+
+func (w *world) settings(file, prefix string) (config.Settings, error) {
+	yaml, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return config.Settings{}, err
+	}
+	flags := config.Flags{RedisURL: w.options.RedisURL, LogLevel: "warn"}
+	if !namesOrigin.Match(yaml) {
+		flags.Origin = defaultOrigin
+	}
+	settings, err := config.Parse(file, yaml, config.Sources{Flags: flags})
+	settings.Lane = w.options.Lane
+	settings.Redis.Prefix = prefix
+	settings.Redis.Timeout = patience // lest a busy machine look like a Redis that is down
+	return settings, err
+}
+
+func (in *instance) stop() error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return in.app.Shutdown(ctx)
+}
