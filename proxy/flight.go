@@ -68,19 +68,27 @@ type flights struct {
 
 // newFlight prepares a flight on a deep copy of the request. lead is nil if no client waits.
 func (x *exchange) newFlight(e *entry, cause policy.Reason, lead *leader) *flight {
-	return &flight{fetch: x.newFetch(x.plan.Detach(), e, cause, lead), arrived: x.arrived, done: make(chan struct{})}
+	f := &flight{fetch: x.newFetch(x.plan.Detach(), e, cause, lead), arrived: x.arrived, done: make(chan struct{})}
+	if lead != nil {
+		f.priority.Raise()
+	}
+	return f
 }
 
-// join returns the key's flight, and starts one if there is none. It returns nil if there are too many.
-func (fs *flights) join(key []byte, prepare func() *flight) (f *flight, started bool) {
+// find returns the key's flight, or nil.
+func (fs *flights) find(key []byte) *flight {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if f = fs.byKey[string(key)]; f != nil || fs.closed || len(fs.byKey) >= maxFlights {
-		return f, false
-	}
-	f = prepare()
-	if f.leader != nil {
-		f.priority.Raise()
+	return fs.byKey[string(key)]
+}
+
+// start returns the flight that runs for f's key: f itself, unless another has got there first, or nil if there are
+// too many.
+func (fs *flights) start(f *flight) *flight {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if other := fs.byKey[f.key]; other != nil || fs.closed || len(fs.byKey) >= maxFlights {
+		return other
 	}
 	fs.byKey[f.key] = f
 	fs.running.Go(func() {
@@ -90,7 +98,7 @@ func (fs *flights) join(key []byte, prepare func() *flight) (f *flight, started 
 		fs.mu.Unlock()
 		f.land(res)
 	})
-	return f, true
+	return f
 }
 
 // launch keeps the answer to a fetch that nobody can join.

@@ -67,9 +67,9 @@ func (x *exchange) outcomeOfHit(e *entry) policy.Outcome {
 
 // refresh starts a flight that no client waits for, unless one is running or it is too soon.
 func (x *exchange) refresh(e *entry, cause policy.Reason) (started bool) {
-	if !e.record.TryRefresh(x.now) {
+	if !e.record.TryRefresh(x.now) || x.proxy.flights.find(e.key) != nil {
 		return false
 	}
-	_, started = x.proxy.flights.join(e.key, func() *flight { return x.newFlight(e, cause, nil) })
-	return started
+	f := x.newFlight(e, cause, nil)
+	return x.proxy.flights.start(f) == f
 }

@@ -59,12 +59,11 @@ func (x *exchange) answerWithoutFetch(e *entry) (answered bool) {
 // request, it is not settled, and must look again.
 func (x *exchange) share(e *entry) (res result, settled bool) {
 	var lead *leader
-	f, leads := x.proxy.flights.join(e.key, func() *flight {
-		lead = newLeader(x)
-		return x.newFlight(e, e.reason, lead)
-	})
-	if leads {
+	f := x.proxy.flights.find(e.key)
+	if f == nil {
+		lead = newLeader(x) // which is offered nothing if another request's flight starts first
 		defer lead.leave()
+		f = x.proxy.flights.start(x.newFlight(e, e.reason, lead))
 	}
 	res = x.proxy.flights.await(x.ctx, f, lead)
 	switch {

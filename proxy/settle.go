@@ -101,8 +101,9 @@ func leadsTo(note *store.Record, vary policy.Vary, r *store.Record) bool {
 func (f *fetch) mark(res result) *store.Record {
 	now := policy.At(time.Now())
 	switch sharing := f.plan.Sharing; {
-	case res.Reason == policy.BuffersFull, res.Reason == policy.UncachedMethod && f.held == nil:
-		return nil // nothing is wrong with the answer
+	case res.Reason == policy.BuffersFull, res.Reason == policy.UncachedMethod,
+		res.verbatim && (res.status == http.StatusNotModified || res.status == http.StatusPartialContent):
+		return nil // the cause is not in the entry, and the next request may well fill it
 	case sharing == policy.PublicOnly || sharing == policy.AmongCallers:
 		// What one caller is told must not end, or mark, what the others share.
 		if f.held != nil || f.unadmitted || res.status >= http.StatusBadRequest {
