@@ -66,12 +66,13 @@ func (x *exchange) forwarded() *http.Request {
 	return req
 }
 
-// roundTrip returns the origin's answer without its hop-by-hop fields. Closing its body is safe while a Read is
-// blocked, and ends that Read.
+// roundTrip returns the origin's answer without its hop-by-hop fields. Closing the answer's body ends a Read that is
+// blocked on it.
 func (r *route) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
 	resp, err := r.pool.RoundTrip(req.WithContext(ctx))
 	if err == nil && resp.StatusCode != http.StatusSwitchingProtocols {
 		dropHopByHop(resp.Header)
+		r.grants.learn(req.Header, resp.Header)
 	}
 	return resp, err
 }

@@ -3,6 +3,7 @@ package proxy
 import (
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"forecache/policy"
 	"forecache/proxy/lane"
@@ -38,7 +39,15 @@ func (x *exchange) composeProblem(reason policy.Reason, detail string, a *lane.A
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		a.Fields = append(a.Fields, "Retry-After: 1\r\n"...)
 	}
-	a.Fields = endLine(x.event.Start.UTC().AppendFormat(append(a.Fields, "Date: "...), http.TimeFormat))
+	x.completeOwn(a)
+}
+
+// completeOwn is complete for an answer that the origin had no part in.
+func (x *exchange) completeOwn(a *lane.Answer) {
+	if site := x.plan.Request.Header.Get("Origin"); site != "" {
+		a.Fields = append(a.Fields, x.route.grants.lines(site)...)
+	}
+	a.Fields = endLine(time.Unix(0, int64(x.now)).UTC().AppendFormat(append(a.Fields, "Date: "...), http.TimeFormat))
 	x.complete(a)
 }
 

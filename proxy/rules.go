@@ -24,6 +24,7 @@ type route struct {
 	pool     *origin.Pool
 	guard    *bloom.Guard // nil if there is none
 	observer Observer
+	grants   grants
 }
 
 type pool struct {
