@@ -24,7 +24,7 @@ const (
 		"Sec-Fetch-Mode: cors\r\n" +
 		"Sec-Fetch-Dest: empty\r\n" +
 		"Referer: https://shop.example.com/products\r\n" +
-		"Accept-Encoding: gzip, deflate, br, zstd\r\n" +
+		"Accept-Encoding: gzip, deflate\r\n" + // so that every cache sends the same coding
 		"Accept-Language: en-GB,en;q=0.9\r\n"
 )
 
