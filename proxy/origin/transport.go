@@ -40,6 +40,7 @@ func URL(target string) *url.URL {
 
 // transports hold the connections to an origin's servers.
 type transports struct {
+	inline  *inline         // reads over plain HTTP
 	usual   *http.Transport // HTTP/2 where TLS offers it
 	upgrade *http.Transport // only HTTP/1.1 can switch protocols
 }
@@ -47,6 +48,7 @@ type transports struct {
 func newTransports(origin *policy.Origin, opts Options) transports {
 	t := transports{usual: newTransport(origin, opts), upgrade: newTransport(origin, opts)}
 	t.usual.Protocols.SetHTTP2(true)
+	t.inline = &inline{dial: t.usual.DialContext, timeout: origin.Timeout, idle: map[string][]*line{}}
 	return t
 }
 
@@ -99,10 +101,14 @@ func (t transports) roundTrip(req *http.Request) (*http.Response, error) {
 	if _, ok := req.Header["Upgrade"]; ok {
 		return t.upgrade.RoundTrip(req)
 	}
+	if t.inline.takes(req) {
+		return t.inline.roundTrip(req)
+	}
 	return t.usual.RoundTrip(req)
 }
 
 func (t transports) closeIdle() {
+	t.inline.closeIdle()
 	t.usual.CloseIdleConnections()
 	t.upgrade.CloseIdleConnections()
 }

@@ -1,0 +1,142 @@
+package origin
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"forecache/policy"
+)
+
+const okAnswer = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+// rawServer answers the first request for /odd with odd, and all others with okAnswer. It hands out its connections.
+func rawServer(t *testing.T, odd string) (*Pool, chan net.Conn) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	conns, odds := make(chan net.Conn, 8), make(chan string, 1)
+	odds <- odd
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		for c, err := listener.Accept(); err == nil; c, err = listener.Accept() {
+			conns <- c
+			serving.Go(func() {
+				defer c.Close()
+				in := bufio.NewReader(c)
+				for req, err := http.ReadRequest(in); err == nil; req, err = http.ReadRequest(in) {
+					text := okAnswer
+					if req.RequestURI == "/odd" && len(odds) > 0 {
+						text = <-odds
+					}
+					text, hangUp := strings.CutSuffix(text, "<close>")
+					if _, _ = io.WriteString(c, text); hangUp {
+						return
+					}
+				}
+			})
+		}
+	})
+	pool := New(originAt(t, "http://"+listener.Addr().String()), Options{})
+	t.Cleanup(func() {
+		pool.Close()
+		_ = listener.Close()
+		serving.Wait()
+	})
+	return pool, conns
+}
+
+func TestAConnectionIsKeptOnlyAfterACleanAnswer(t *testing.T) {
+	const start = "HTTP/1.1 200 OK\r\n"
+	for name, c := range map[string]struct {
+		odd, body   string // no body: an error
+		connections int
+	}{
+		"length":         {okAnswer, "ok", 1},
+		"chunks":         {start + "Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nA: b\r\n\r\n", "a", 1},
+		"interim":        {"HTTP/1.1 103 Early Hints\r\n\r\n" + okAnswer, "ok", 1},
+		"told to close":  {start + "Connection: close\r\nContent-Length: 1\r\n\r\na", "a", 2},
+		"until closed":   {start + "\r\nall<close>", "all", 2},
+		"second answer":  {okAnswer + start + "Content-Length: 4\r\n\r\nevil", "ok", 2},
+		"closed at once": {"<close>", "ok", 2},
+		"cut head":       {start + "<close>", "", 2},
+		"cut body":       {start + "Content-Length: 9\r\n\r\n<close>", "", 2},
+		"cut chunks":     {start + "Transfer-Encoding: chunked\r\n\r\n<close>", "", 2},
+		"endless head":   {start + "A: " + strings.Repeat("a", maxAnswerHead), "", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pool, conns := rawServer(t, c.odd)
+			call(t.Context(), pool, http.MethodGet, "/", nil)
+			got := call(t.Context(), pool, http.MethodGet, "/odd", nil)
+			if got.body != c.body || (got.err != nil) != (c.body == "") {
+				t.Errorf("got %+v", got)
+			}
+			next := call(t.Context(), pool, http.MethodGet, "/", nil)
+			if next.body != "ok" || len(conns) != c.connections {
+				t.Errorf("then got %+v, with %d connections", next, len(conns))
+			}
+		})
+	}
+}
+
+func TestWhatAnIdleServerSaysAnswersNobody(t *testing.T) {
+	pool, conns := rawServer(t, "")
+	call(t.Context(), pool, http.MethodGet, "/", nil)
+	_, _ = io.WriteString(<-conns, "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
+	time.Sleep(20 * time.Millisecond) // not every system's loopback delivers at once
+	if got := call(t.Context(), pool, http.MethodGet, "/", nil); got.body != "ok" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestABlockedReadEndsWithItsBodyOrItsContext(t *testing.T) {
+	for _, cancels := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFarm(t, "a")
+			f.set("a", func(w http.ResponseWriter, r *http.Request) {
+				_ = http.NewResponseController(w).Flush()
+				hang(w, r)
+			})
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			resp, err := f.pool.RoundTrip((&http.Request{URL: URL("/")}).WithContext(ctx))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer resp.Body.Close()
+			began, end := time.Now(), func() { resp.Body.Close() }
+			if cancels {
+				end = cancel
+			}
+			time.AfterFunc(2*testTimeout, end)
+			_, err = io.ReadAll(resp.Body)
+			if err == nil || time.Since(began) != 2*testTimeout || cancels != (Cause(err) == policy.ClientGone) {
+				t.Errorf("the read ended after %s with %v", time.Since(began), err)
+			}
+		})
+	}
+}
+
+func TestAnIdleConnectionIsClosedInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		dial := func(context.Context, string, string) (net.Conn, error) { return near, nil }
+		pool := New(originAt(t, "http://a"), Options{Dial: dial})
+		go call(t.Context(), pool, http.MethodGet, "/", nil)
+		in, began := bufio.NewReader(far), time.Now()
+		_, _ = http.ReadRequest(in)
+		_, _ = io.WriteString(far, okAnswer)
+		if _, err := in.ReadByte(); !errors.Is(err, io.EOF) || time.Since(began) != idleTimeout {
+			t.Errorf("got %v after %s", err, time.Since(began))
+		}
+	})
+}
