@@ -23,7 +23,7 @@ func (address) parse(s string) (address, error) {
 	}
 	host, port, err := net.SplitHostPort(s)
 	if err != nil || !isPort(port) || !httpguts.ValidHostHeader(host) || strings.Contains(host, "*") {
-		return "", errors.New(`is not a host and port; write one such as 127.0.0.1:8080, or ":8080" for every interface`)
+		return "", errors.New(`is not a host and port; try 127.0.0.1:8080, or ":8080" for every interface`)
 	}
 	return address(s), nil
 }
@@ -102,7 +102,8 @@ func (sourceURL) parse(s string) (sourceURL, error) {
 		_, err := url.ParseRequestURI(s)
 		return err == nil && s[0] == '/' && !strings.HasPrefix(s, "//") && !strings.Contains(s, " ")
 	}
-	return parseText[sourceURL](s, isPath, "is neither a path nor a URL; write one such as /products, with spaces as %20")
+	return parseText[sourceURL](s, isPath,
+		"is neither a path nor a URL; write one such as /products, with spaces as %20")
 }
 
 type redisURL string

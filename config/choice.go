@@ -33,7 +33,7 @@ func choose[T interface {
 		return T(word), nil
 	}
 	if near := nearest(text, words); near != "" {
-		return "", fmt.Errorf("is not a known value; did you mean %s?", near) //nolint:staticcheck // a question to the user
+		return "", fmt.Errorf("is not a known value; did you mean %s?", near)
 	}
 	return "", fmt.Errorf("is not a known value; write one of %s", strings.Join(words, ", "))
 }
@@ -69,7 +69,10 @@ func (postReads) choices() []string {
 type writeMode policy.WriteMode
 
 func (writeMode) parse(text string) (writeMode, error) { return choose[writeMode](text) }
-func (writeMode) choices() []string                    { return words(policy.Invalidate, policy.Through, policy.Behind) }
+func (writeMode) choices() []string {
+	return words(policy.Invalidate, policy.Through,
+		policy.Behind)
+}
 
 type writeScope policy.WriteScope
 

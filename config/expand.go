@@ -22,7 +22,7 @@ func expand(value string, env map[string]string) (string, error) {
 		}
 		name, rest, closed := strings.Cut(after, "}")
 		if !closed || !isVariableName(name) {
-			return "", errors.New("${ must be followed by a variable's name and }, with no default; write $${ for the text itself")
+			return "", errors.New("${ needs a variable's name and }, with no default; write $${ for the text itself")
 		}
 		text, set := env[name]
 		if !set {

@@ -25,7 +25,8 @@ func (b *builder) guard(r *policy.Route, g, own guardSection) *policy.Guard {
 		if own.given() && g.Param.given() {
 			b.add(g.Param.place, "names %s, %s", quote(guard.Param), lacksParameter(r))
 		} else if own.given() {
-			b.add(own.place, "%s has no parameter to guard; put the guard on a route such as /products/{id}", quote(r.Pattern))
+			b.add(own.place, "%s has no parameter to guard; put the guard on a route such as /products/{id}",
+				quote(r.Pattern))
 		}
 		return nil
 	}

@@ -60,7 +60,8 @@ func TestAnOriginAloneGivesTheDocumentedDefaults(t *testing.T) {
 	t.Chdir(t.TempDir())
 	got := must(Load(Sources{Flags: Flags{Origin: "http://127.0.0.1:9000"}}))(t)
 	same(t, "settings", got, Settings{
-		Listen: "127.0.0.1:8080", Lane: true, MaxConnections: 20_000, ShutdownTimeout: 30 * time.Second, Memory: 256 << 20,
+		Listen: "127.0.0.1:8080", Lane: true, MaxConnections: 20_000, ShutdownTimeout: 30 * time.Second,
+		Memory: 256 << 20,
 		Admin:  Admin{Listen: "127.0.0.1:9080"},
 		Redis:  Redis{Prefix: "forecache", Timeout: 250 * time.Millisecond},
 		Outbox: Outbox{MaxWrites: 100_000, MaxBytes: 256 << 20},
@@ -75,7 +76,8 @@ func TestAnOriginAloneGivesTheDocumentedDefaults(t *testing.T) {
 func TestTheFirstReleasesFileStillLoads(t *testing.T) {
 	got := must(Parse("conf/v1.yaml", readSample(t), sampleSources()))(t)
 	same(t, "settings", got, Settings{
-		File: "conf/v1.yaml", Listen: "127.0.0.1:8443", MaxConnections: 5000, ShutdownTimeout: time.Minute, Memory: 3 << 29,
+		File: "conf/v1.yaml", Listen: "127.0.0.1:8443", MaxConnections: 5000, ShutdownTimeout: time.Minute,
+		Memory: 3 << 29,
 		TLS:    TLS{Cert: filepath.Join("conf", "cert.pem"), Key: "/etc/forecache/key.pem"},
 		Admin:  Admin{Listen: "0.0.0.0:9080", Token: "admin-" + password},
 		Redis:  Redis{URL: "redis://127.0.0.1:6379/2", Prefix: "shop", Timeout: 100 * time.Millisecond},
@@ -85,10 +87,11 @@ func TestTheFirstReleasesFileStillLoads(t *testing.T) {
 	})
 	route := got.Routes.ByLabel
 	main := route("default").Origin
-	same(t, "origin", fmt.Sprint(*main), "{[http://127.0.0.1:9000/v1 http://127.0.0.1:9001/v1] 20s 64 api.example.com false}")
+	same(t, "origin", fmt.Sprint(*main),
+		"{[http://127.0.0.1:9000/v1 http://127.0.0.1:9001/v1] 20s 64 api.example.com false}")
 	same(t, "/products", show(route("/products")), show(policy.Route{
-		Pattern: "/products", Cache: true, TTL: 30 * time.Second, Override: true, ClientCacheControl: "public, max-age=5",
-		NotFoundTTL: 2 * time.Second, Jitter: 0.1, Beta: 2, MaxBody: 512 << 10, ClientRefresh: true,
+		Pattern: "/products", Cache: true, TTL: 30 * time.Second, Override: true, NotFoundTTL: 2 * time.Second,
+		ClientCacheControl: "public, max-age=5", Jitter: 0.1, Beta: 2, MaxBody: 512 << 10, ClientRefresh: true,
 		StaleWhileRevalidate: 10 * time.Second, StaleIfError: 24 * time.Hour, CredentialedStaleIfError: 24 * time.Hour,
 		Credentials: policy.IgnoreCredentials, PostReads: policy.NoPostReads, Tags: []policy.Template{"products"},
 		Key: policy.KeyRules{
@@ -147,7 +150,8 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"blank lines":    strings.ReplaceAll(text, "\n", "  \n\n"),
 		"markers":        "---\n" + text + "---\n",
 		"JSON with tabs": string(must(json.MarshalIndent(tree, "", "\t"))(t)),
-		"other spelling": strings.NewReplacer("1.5GiB", "1536 mib", ": true", ": Yes", "per_user", "PER_USER").Replace(text),
+		"other spelling": strings.NewReplacer("1.5GiB", "1536 mib", ": true", ": Yes", "per_user",
+			"PER_USER").Replace(text),
 	} {
 		same(t, name, read(variant), read(text))
 	}
@@ -243,7 +247,8 @@ routes:
 
 func TestSettingsPrintNoSecret(t *testing.T) {
 	s := parse(t, origin, Sources{Env: map[string]string{
-		"FORECACHE_ADMIN_TOKEN": password, "FORECACHE_SECRET": password, "FORECACHE_REDIS_URL": "redis://:" + password + "@h",
+		"FORECACHE_ADMIN_TOKEN": password, "FORECACHE_SECRET": password,
+		"FORECACHE_REDIS_URL": "redis://:" + password + "@h",
 	}})
 	if text := fmt.Sprintf("%+v", s) + show(s); strings.Contains(text, password) {
 		t.Error(text)

@@ -57,7 +57,7 @@ func (lifetime) parse(text string) (lifetime, error) {
 		return 0, nil
 	}
 	if d, err := duration(0).parse(text); err == nil && d == 0 {
-		return 0, errors.New("could mean two things; write cache: false to store nothing, or ttl: none to obey the origin")
+		return 0, errors.New("is ambiguous; write cache: false to store nothing, or ttl: none to obey the origin")
 	}
 	p, err := period(0).parse(text)
 	return lifetime(p), err

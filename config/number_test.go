@@ -26,7 +26,7 @@ func TestDurationsReadBackAsTheyPrint(t *testing.T) {
 }
 
 func TestSizesAreExact(t *testing.T) {
-	units := map[string]int64{"B": 1, "kB": 1000, "MB": 1000_000, "KiB": 1024, " MiB": 1 << 20, "Gi": 1 << 30}
+	units := map[string]int64{"B": 1, "kB": 1000, "MB": 1000_000, "KiB": 1024, "MiB": 1 << 20, "Gi": 1 << 30}
 	checkSeeded(t, func(t *rapid.T) {
 		n := rapid.Int64Range(1, 16_000).Draw(t, "number")
 		for unit, scale := range units {

@@ -108,7 +108,8 @@ func override[T scalar[T]](d *decoder, s *setting[T], name, flag, variable strin
 	case flag != "":
 		s.set(d.report, flag, flag, place{source: "--" + name})
 	case variable != "":
-		s.set(d.report, variable, variable, place{source: envPrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))})
+		source := envPrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		s.set(d.report, variable, variable, place{source: source})
 	}
 }
 

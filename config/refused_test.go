@@ -95,7 +95,8 @@ func TestInputPastTheLimitsIsRefused(t *testing.T) {
 		"nesting": {"origin: " + strings.Repeat("[", 50_000), "not valid YAML"},
 		"Latin-1": {origin + "# caf\xe9 \n", "save the file as UTF-8"},
 	} {
-		if _, err := Parse(DefaultFile, []byte(c.yaml), Sources{}); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := Parse(DefaultFile, []byte(c.yaml), Sources{})
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %.200v, want %q", name, err, c.want)
 		}
 	}

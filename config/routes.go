@@ -56,7 +56,8 @@ func (b *builder) settleOrigin() bool {
 	top, defaults := b.file.Origin, &b.file.Defaults
 	switch {
 	case top.given() && defaults.Origin.given():
-		b.add(defaults.Origin.place, "is also given at the top level, by --origin or by FORECACHE_ORIGIN; remove this one")
+		b.add(defaults.Origin.place,
+			"is also given at the top level, by --origin or by FORECACHE_ORIGIN; remove this one")
 	case top.given():
 		defaults.Origin = top
 	case !defaults.Origin.given():
@@ -132,14 +133,16 @@ func (b *builder) setWriteRules(r *policy.Route, w writeSection) {
 // is for the routes where it can.
 func (b *builder) checkOwn(r *policy.Route, own rules) {
 	if bool(own.Override.value) && !r.Override {
-		b.add(own.Override.place, "ignores the origin's lifetimes, so it needs a ttl; add one such as ttl: 30s (or --ttl 30s)")
+		b.add(own.Override.place,
+			"ignores the origin's lifetimes, so it needs a ttl; add one such as ttl: 30s (or --ttl 30s)")
 	}
 	if callerOnly(own) && r.OnWrite.Scope != policy.OnlyCaller {
 		b.add(own.OnWrite.Scope.place, "caller needs entries that are kept per caller; "+
 			"add credentials: per_user, or remove scope")
 	}
 	if own.StripPrefix.given() && !canStartWith(r.Pattern, r.StripPrefix) {
-		b.add(own.StripPrefix.place, "no path of %s starts with %s; change one of them", quote(r.Pattern), quote(r.StripPrefix))
+		b.add(own.StripPrefix.place, "no path of %s starts with %s; change one of them", quote(r.Pattern),
+			quote(r.StripPrefix))
 	}
 }
 
@@ -151,7 +154,8 @@ func (b *builder) checkDefaultsApply(routes []*policy.Route) {
 		b.add(defaults.Override.place, "needs a ttl, and no route has one; add one such as ttl: 30s")
 	}
 	if callerOnly(defaults) && nowhere(func(r *policy.Route) bool { return r.Credentials == policy.PerUser }) {
-		b.add(defaults.OnWrite.Scope.place, "caller needs credentials: per_user, and no route has that; add it, or remove scope")
+		b.add(defaults.OnWrite.Scope.place,
+			"caller needs credentials: per_user, and no route has that; add it, or remove scope")
 	}
 	if defaults.Guard.on() && nowhere(func(r *policy.Route) bool { return len(policy.PatternParams(r.Pattern)) > 0 }) {
 		b.add(defaults.Guard.place, "needs a route with a parameter, and there is none; add one such as /products/{id}")

@@ -78,7 +78,8 @@ func (d *decoder) resolve(n *yaml.Node, at place) *yaml.Node {
 	}
 	// A long value counts as many, since an alias can repeat it for nothing.
 	if d.nodes += 1 + len(n.Value)/32; d.nodes > maxNodes {
-		d.add(place{source: d.name}, "aliases expand to more than %d values; put what is shared under defaults", maxNodes)
+		d.add(place{source: d.name}, "aliases expand to more than %d values; put what is shared under defaults",
+			maxNodes)
 		return nil
 	}
 	if n.Style&yaml.TaggedStyle != 0 && n.ShortTag() != "!!str" {
@@ -105,7 +106,8 @@ func (d *decoder) pairs(mapping *yaml.Node, at place, depth int) []pair {
 		case key.Kind != yaml.ScalarNode:
 			d.add(here, "a key must be a plain word; put quotes around a value that starts with { or [")
 		case repeated:
-			d.add(here, "%s is already set on line %d; keep one, or start a new list item with -", quoteKey(key.Value), first)
+			d.add(here, "%s is already set on line %d; keep one, or start a new list item with -", quoteKey(key.Value),
+				first)
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, d.merged(value, here, depth+1)...)
 		default:

@@ -96,7 +96,8 @@ func (jsonPath) parse(s string) (jsonPath, error) {
 		return !strings.HasPrefix(s, "$.") && !strings.HasPrefix(s, "$[") && !strings.Contains(s, "[*]") &&
 			!strings.Contains(s, "[]")
 	}
-	return parseText[jsonPath](s, isGJSON, `is JSONPath or jq, not a gjson path; write data.#.id, or "#.id" for a bare list`)
+	return parseText[jsonPath](s, isGJSON,
+		`is JSONPath or jq, not a gjson path; write data.#.id, or "#.id" for a bare list`)
 }
 
 // template is a tag with {parameters}.

@@ -150,7 +150,8 @@ func (h *headerMap) decode(d *decoder, n *yaml.Node, at place) {
 	h.place, h.header = at, http.Header{}
 	for _, p := range d.pairs(n, at, 0) {
 		if _, err := fieldName("").parse(p.key.Value); err != nil {
-			d.add(place{at.source, p.key.Line, at.key}, "%s is not a header's name; write Name: value", quoteKey(p.key.Value))
+			d.add(place{at.source, p.key.Line, at.key}, "%s is not a header's name; write Name: value",
+				quoteKey(p.key.Value))
 			continue
 		}
 		var line setting[fieldValue]

@@ -60,7 +60,8 @@ type Instance struct {
 
 // Start returns once the instance is serving. It succeeds with Redis or the origin down.
 func Start(settings config.Settings, opts Options) (*Instance, error) {
-	i := &Instance{opts: opts, started: settings, level: zap.NewAtomicLevelAt(settings.Log.Level), failed: make(chan error, 2)}
+	i := &Instance{opts: opts, started: settings, failed: make(chan error, 2)}
+	i.level = zap.NewAtomicLevelAt(settings.Log.Level)
 	i.log = meter.NewLogger(cmp.Or(opts.Log, io.Discard), i.level)
 	if err := i.open(); err != nil {
 		i.closeListeners()

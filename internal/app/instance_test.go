@@ -98,7 +98,7 @@ func TestABadFileLeavesTheOldOneServing(t *testing.T) {
 	f.start("routes: [{path: /a, ttl: 1h}]")
 	f.expect("/a", "stored")
 	for yaml, want := range map[string]string{
-		"routes: [{path: /a, ttl: 5}]":                                              `forecache.yaml:1: ttl: "5" has no unit`,
+		"routes: [{path: /a, ttl: 5}]":                                              `:1: ttl: "5" has no unit`,
 		"tls: {cert: absent.pem, key: absent.pem}":                                  "cannot use tls.cert",
 		"redis: {url: 'redis://127.0.0.1:1'}\ndefaults: {on_write: {mode: behind}}": "started without Redis",
 	} {

@@ -23,7 +23,8 @@ func (i *Instance) Reload() (admin.Reloaded, error) {
 	report := admin.Reloaded{Routes: len(next.Routes.All()) - 1, NeedRestart: needRestart(i.started, next)}
 	i.log.Info("reloaded", zap.Int("routes", report.Routes))
 	if len(report.NeedRestart) > 0 {
-		i.log.Warn("some changed settings take effect only after a restart", zap.Strings("settings", report.NeedRestart))
+		i.log.Warn("some changed settings take effect only after a restart",
+			zap.Strings("settings", report.NeedRestart))
 	}
 	return report, nil
 }
@@ -45,7 +46,8 @@ func (i *Instance) reload() (config.Settings, error) {
 // apply puts in force what can change while the instance runs. Everything that can fail comes before the first change.
 func (i *Instance) apply(s config.Settings) (err error) {
 	if route := s.QueuingRoute(); route != nil && i.conn == nil {
-		return fmt.Errorf("%s has on_write.mode: behind, and this instance started without Redis; restart it", route.Label())
+		return fmt.Errorf("%s has on_write.mode: behind, and this instance started without Redis; restart it",
+			route.Label())
 	}
 	pair := i.certificate.Load()
 	if s.TLS.Enabled() {

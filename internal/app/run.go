@@ -28,7 +28,8 @@ func (i *Instance) Run(ctx context.Context, reloads <-chan os.Signal) (err error
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), i.started.ShutdownTimeout)
 	defer cancel()
 	if i.Shutdown(ctx) != nil {
-		i.log.Warn("cut the requests that outlasted shutdown_timeout", zap.Duration("timeout", i.started.ShutdownTimeout))
+		i.log.Warn("cut the requests that outlasted shutdown_timeout",
+			zap.Duration("timeout", i.started.ShutdownTimeout))
 	}
 	return err
 }

@@ -19,7 +19,9 @@ func TestAReloadReplacesTheCertificateUnlessItIsBad(t *testing.T) {
 		return pair
 	}
 	serves := func(pair *certtest.Pair) bool {
-		transport := &http.Transport{TLSClientConfig: pair.Client.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true}
+		transport := &http.Transport{
+			TLSClientConfig: pair.Client.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true,
+		}
 		answer, err := (&http.Client{Transport: transport}).Get(f.URL())
 		return err == nil && answer.Body.Close() == nil && answer.StatusCode == http.StatusOK && answer.ProtoMajor == 2
 	}

@@ -80,7 +80,8 @@ func configuration(s config.Settings) []Finding {
 	for i := range labels {
 		labels[i] = routes[i].Label()
 	}
-	findings := found(OK, "configuration", "%s is valid, with %s", cmp.Or(s.File, "the command line"), listRoutes(labels))
+	findings := found(OK, "configuration", "%s is valid, with %s", cmp.Or(s.File, "the command line"),
+		listRoutes(labels))
 	for _, warning := range s.Warnings {
 		findings = append(findings, found(Warning, "configuration", "%s", warning)...)
 	}

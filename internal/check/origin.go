@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -38,9 +39,11 @@ func reach(ctx context.Context, o *policy.Origin) []Finding {
 	request := &http.Request{Method: http.MethodGet, URL: origin.URL(server.EscapedPath() + "/"), Header: http.Header{}}
 	answer, err := pool.RoundTrip(request.WithContext(ctx))
 	if errors.Is(err, context.DeadlineExceeded) {
-		return found(Fault, subject, "gave no answer in %s; check the URL and any firewall", time.Since(start).Round(time.Second))
+		return found(Fault, subject, "gave no answer in %s; check the URL and any firewall",
+			time.Since(start).Round(time.Second))
 	} else if err != nil {
-		return found(Fault, subject, "%v; check the URL, and that the server is running", err)
+		return found(Fault, subject, "%v; check the URL, and that the server is running",
+			cmp.Or(errors.Unwrap(err), err))
 	}
 	defer answer.Body.Close()
 	switch {
@@ -51,7 +54,8 @@ func reach(ctx context.Context, o *policy.Origin) []Finding {
 	case answer.StatusCode >= http.StatusInternalServerError:
 		return found(Warning, subject, "is there, but answers GET / with %d", answer.StatusCode)
 	default:
-		return found(OK, subject, "answers in %d ms (GET / gives %d)", time.Since(start).Milliseconds(), answer.StatusCode)
+		return found(OK, subject, "answers in %d ms (GET / gives %d)", time.Since(start).Milliseconds(),
+			answer.StatusCode)
 	}
 }
 

@@ -101,7 +101,8 @@ func orAnyPort(address string) string {
 }
 
 func printTour(w io.Writer, instance *app.Instance, origin string, c demoCmd) {
-	fmt.Fprintf(w, "\nForecache is at %s, in front of a sample API at %s that takes %s to answer.\n", instance.URL(), origin, c.Delay)
+	fmt.Fprintf(w, "\nForecache is at %s, in front of a sample API at %s that takes %s to answer.\n", instance.URL(),
+		origin, c.Delay)
 	fmt.Fprint(w, "Run these in another terminal, and watch Cache-Status:\n")
 	for _, step := range demo.Tour(instance.URL()) {
 		fmt.Fprintf(w, "\n  # %s\n  %s\n", step.Title, step.Command)

@@ -25,7 +25,7 @@ func Tour(proxy string) []Step {
 		{"A hit: the same answer at once", "curl -i %s/products/1", "hit"},
 		{
 			"A stampede: 20 requests together, one call to the API",
-			"curl -si --parallel --parallel-immediate '%s/report#[1-20]'" + status + " | sort | uniq -c",
+			"curl -iZ --parallel-immediate --no-progress-meter '%s/report#[1-20]'" + status + " | sort | uniq -c",
 			"collapsed",
 		},
 		{

@@ -70,6 +70,7 @@ func (v visit) send(ctx context.Context, transport http.RoundTripper, proxy stri
 	if err != nil {
 		return err
 	}
+	req.Header.Set("Accept", "*/*") // as curl and explain do, so that they find the same entries
 	if v.user != "" {
 		req.SetBasicAuth(v.user, "")
 	}

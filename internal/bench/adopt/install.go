@@ -77,7 +77,8 @@ func startJSONServer(ctx context.Context, r *rig.Rig) (url string, err error) {
 	}
 	host, port, _ := net.SplitHostPort(address)
 	program := filepath.Join(r.Dir(), "node_modules", ".bin", "json-server")
-	if _, err := r.Exec(rig.Command{Args: []string{program, "--host", host, "--port", port, "--delay", "300", "db.json"}}); err != nil {
+	args := []string{program, "--host", host, "--port", port, "--delay", "300", "db.json"}
+	if _, err := r.Exec(rig.Command{Args: args}); err != nil {
 		return "", err
 	}
 	url, client := "http://"+address, r.NewClient()
@@ -87,7 +88,8 @@ func startJSONServer(ctx context.Context, r *rig.Rig) (url string, err error) {
 func mainJob(ctx context.Context, client rig.Client, first, second string, report *rig.Report) {
 	expect := func(what string, a rig.Answer, status int, detail string) {
 		figure := fmt.Sprintf("%d in %s; %s", a.Status, rig.Format(a.Elapsed), a.CacheStatus())
-		report.Check(what, figure, fmt.Sprint(status, " ", detail), a.Status == status && strings.Contains(a.CacheStatus(), detail))
+		report.Check(what, figure, fmt.Sprint(status, " ", detail),
+			a.Status == status && strings.Contains(a.CacheStatus(), detail))
 	}
 	expect("a miss", client.Get(ctx, first+"/posts/2"), http.StatusOK, "stored")
 	expect("a hit", client.Get(ctx, first+"/posts/2"), http.StatusOK, "detail=memory")

@@ -99,10 +99,11 @@ func (run *reloading) reloadWith(yaml string, valid bool) error {
 	if err := os.WriteFile(run.instance.ConfigPath, []byte(yaml), 0o600); err != nil {
 		return err
 	}
-	if a := run.instance.Admin(http.MethodPost, "/api/reload", "{}"); a.Err != nil || (a.Status == http.StatusOK) != valid {
-		return fmt.Errorf("reloading %q gave %d %s (%w)", yaml, a.Status, a.Body, a.Err)
+	a := run.instance.Admin(http.MethodPost, "/api/reload", "{}")
+	if a.Err == nil && (a.Status == http.StatusOK) != valid {
+		return fmt.Errorf("reloading %q gave %d %s", yaml, a.Status, a.Body)
 	}
-	return nil
+	return a.Err
 }
 
 func (run *reloading) request(ctx context.Context, n int) error {
