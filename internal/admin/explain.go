@@ -23,6 +23,8 @@ type Explanation struct {
 	Unkeyed []string      `json:"unkeyed,omitempty"`  // the names of the request's other headers
 	Record  *Stored       `json:"record,omitempty"`   // what is under the key, usable or not
 	SplitBy []meter.Split `json:"split_by,omitempty"` // headers in this key that have caused misses on the route
+	// DiffersIn names the headers that set this request apart from one for the same URL whose answer was stored.
+	DiffersIn []string `json:"differs_in,omitempty"`
 
 	// The same in plain words, for the command and the dashboard.
 	Summary string   `json:"summary"`
@@ -60,11 +62,12 @@ func (a *api) explain(read func(http.ResponseWriter, *http.Request) (Question, e
 		plan := new(policy.Plan)
 		a.Proxy.Routes().Classify(request, plan)
 		found := a.Proxy.Explain(r.Context(), request)
-		return reply(w, http.StatusOK, explanationOf(plan, found, a.Meter.Route(plan.Route.Label())))
+		return reply(w, http.StatusOK, a.explanationOf(plan, found))
 	}
 }
 
-func explanationOf(plan *policy.Plan, found proxy.Explanation, route meter.RouteStats) Explanation {
+func (a *api) explanationOf(plan *policy.Plan, found proxy.Explanation) Explanation {
+	route := a.Meter.Route(plan.Route.Label())
 	e := Explanation{
 		Route: route.Route, Outcome: found.Outcome.Result.String(), Reason: found.Outcome.Reason.String(),
 		Vary: found.Vary, Record: storedOf(found),
@@ -73,16 +76,25 @@ func explanationOf(plan *policy.Plan, found proxy.Explanation, route meter.Route
 		e.Key, e.Unkeyed = keyLines(plan), unkeyedHeaders(plan, found.Vary)
 		e.SplitBy = slices.DeleteFunc(route.SplitBy, func(s meter.Split) bool { return !plan.KeyedHeaders().Has(s.Header) })
 	}
+	if found.Outcome.Reason == policy.Cold {
+		e.DiffersIn = a.Meter.Differences(plan)
+	}
 	e.putInWords(plan, found, route.Misses)
 	return e
 }
 
-// keyLines leaves out the fingerprint of the route's rules, which ends where the path starts.
+// keyLines leaves out the fingerprint of the route's rules, which ends where the path starts. It leaves out the
+// hash of a credential too, from which a weak password could be guessed.
 func keyLines(plan *policy.Plan) []string {
 	_, key, _ := strings.Cut(string(plan.Key), "/")
 	lines := strings.Split("/"+key, "\n")
 	for i := 1; i < len(lines); i++ {
-		lines[i] = strings.Replace(lines[i], ":", ": ", 1)
+		name, value, _ := strings.Cut(lines[i], ":")
+		isCaller := name == "(credentials)" && plan.Sharing == policy.PerCaller
+		if isCaller || slices.Contains(plan.CredentialNames(), name) {
+			value = "(a hash)"
+		}
+		lines[i] = name + ": " + value
 	}
 	return lines
 }
@@ -109,8 +121,8 @@ func storedOf(found proxy.Explanation) *Stored {
 	}
 	return &Stored{
 		Tier: tier.String(), Status: record.Status, Bytes: len(record.Bodies[policy.Identity]),
-		AgeSeconds:  record.Age(now).Round(time.Millisecond).Seconds(),
-		TTLSeconds:  record.Expiry.Sub(now).Round(time.Millisecond).Seconds(),
+		AgeSeconds:  float64(record.Age(now).Milliseconds()) / 1000,
+		TTLSeconds:  float64(record.Expiry.Sub(now).Milliseconds()) / 1000,
 		DeltaMillis: float64(record.Delta.Microseconds()) / 1000,
 		Expiry:      time.Unix(0, int64(record.Expiry)).UTC().Truncate(time.Millisecond),
 		Purged:      found.Purged != journal.Valid,

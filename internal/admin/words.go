@@ -24,15 +24,19 @@ func (e *Explanation) putInWords(plan *policy.Plan, found proxy.Explanation, mis
 	if plan.Kind == policy.KindRead {
 		e.say("Stored", e.Record.inWords())
 	}
+	if len(e.DiffersIn) > 0 {
+		e.say("Differs in", strings.Join(e.DiffersIn, ", ")+", from the last request that was stored for this URL.")
+	}
 	e.say("Guard", found.Guard)
 	for _, split := range e.SplitBy[:min(len(e.SplitBy), mostListed)] {
-		e.say("Split by", fmt.Sprintf("%s Misses so far: %d. %s", split.Meaning, split.Misses, split.Advice))
+		e.say("Split by", fmt.Sprintf("%s\nMisses so far: %d. %s", split.Meaning, split.Misses, split.Advice))
 	}
-	if outcome.Reason != policy.Cold { // a first request misses under any settings
+	// A first request misses under any settings, and only a POST can be made a read.
+	if outcome.Reason != policy.Cold && (plan.Kind != policy.KindWrite || plan.IsPost()) {
 		e.say("To change this", outcome.Reason.Advice())
 	}
 	if outcome.Result == policy.Miss {
-		e.say("On this route", otherMissesInWords(misses, outcome.Reason))
+		e.say("On this route", otherMissesInWords(plan, misses, outcome.Reason))
 	}
 }
 
@@ -72,9 +76,9 @@ func routeInWords(route *policy.Route) string {
 	case route.TTL == 0:
 		return words + ", with no ttl: only the origin's headers give a lifetime"
 	case route.Override:
-		return fmt.Sprintf("%s, with ttl %s whatever the origin says", words, route.TTL)
+		return fmt.Sprintf("%s, with ttl %s whatever the origin says", words, spell(route.TTL))
 	default:
-		return fmt.Sprintf("%s, with ttl %s unless the origin says otherwise", words, route.TTL)
+		return fmt.Sprintf("%s, with ttl %s unless the origin says otherwise", words, spell(route.TTL))
 	}
 }
 
@@ -117,16 +121,23 @@ func span(seconds float64) string {
 	case d >= time.Millisecond:
 		d = d.Round(time.Millisecond)
 	}
-	return d.String()
+	return spell(d)
+}
+
+// spell writes 5m for 5m0s, and 1h for 1h0m0s.
+func spell(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 // otherMissesInWords tells what has become of the route's other answers, since whether this one will be stored is
 // up to the origin.
-func otherMissesInWords(misses []meter.Miss, own policy.Reason) string {
+func otherMissesInWords(plan *policy.Plan, misses []meter.Miss, own policy.Reason) string {
 	var lines []string
 	for _, miss := range misses {
-		if miss.Reason != own.String() && miss.Lasting && len(lines) < mostListed {
-			lines = append(lines, fmt.Sprintf("Not stored: %d. %s %s", miss.Count, miss.Meaning, miss.Advice))
+		concernsOthers := miss.Reason == policy.HasCredentials.String() && !plan.HasCredentials()
+		if miss.Lasting && miss.Reason != own.String() && !concernsOthers && len(lines) < mostListed {
+			line := fmt.Sprintf("Misses so far for %s: %d. %s\n%s", miss.Reason, miss.Count, miss.Meaning, miss.Advice)
+			lines = append(lines, strings.TrimSpace(line))
 		}
 	}
 	return strings.Join(lines, "\n")

@@ -87,7 +87,7 @@ func (a *advisor) notStored(reason policy.Reason, revalidated bool) {
 func (a *advisor) stored(f *proxy.Fetch) {
 	var worst Split
 	if f.Cause == policy.Cold {
-		worst = a.splits.missed(subjectOf(f.Plan), f.Plan.KeyedHeaders())
+		worst = a.splits.missed(f.Plan)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -51,19 +51,22 @@ func (m *Meter) observer(route *policy.Route) *observer {
 	if o := m.loading[route]; o != nil {
 		return o
 	}
-	o := &observer{meter: m, route: route, counts: m.countsOf(route.Label())}
+	o := &observer{meter: m, route: route, counts: new(counts)}
+	if previous := labeled(m.shown, route.Label()); previous != nil {
+		o.counts = previous.counts
+	}
 	o.advisor = newAdvisor(route, o.counts, m.log)
 	m.loading[route] = o
 	return o
 }
 
-func (m *Meter) countsOf(label string) *counts {
-	for _, o := range m.shown {
+func labeled(observers []*observer, label string) *observer {
+	for _, o := range observers {
 		if o.route.Label() == label {
-			return o.counts
+			return o
 		}
 	}
-	return new(counts)
+	return nil
 }
 
 // Show makes routes the ones that are reported. Call it once the proxy has loaded them.
@@ -75,7 +78,7 @@ func (m *Meter) Show(routes *policy.Routes) {
 		shown = append(shown, m.observer(route))
 	}
 	for _, o := range m.shown {
-		if routes.ByLabel(o.route.Label()) == nil {
+		if labeled(shown, o.route.Label()) == nil {
 			m.retired.add(o.counts)
 		}
 	}

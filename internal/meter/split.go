@@ -12,7 +12,7 @@ import (
 	"forecache/policy"
 )
 
-// These bound a splitFinder at about 80 KiB, whatever clients send.
+// These bound a splitFinder at under 1 MiB, whatever clients send.
 const (
 	rememberedURLs    = 256
 	rememberedHeaders = 32
@@ -36,9 +36,44 @@ type splitFinder struct {
 	suspects []suspect
 }
 
+// sighting is a key that has been stored.
 type sighting struct {
-	subject uint64
-	lines   []uint64 // a hash of each header's name and value
+	subject uint64 // all of the key but the headers
+	lines   []line
+}
+
+type line struct {
+	header string
+	value  uint64
+}
+
+func sightingOf(plan *policy.Plan) sighting {
+	var caller policy.Caller
+	if plan.Sharing == policy.PerCaller {
+		caller = plan.Caller()
+	}
+	s := sighting{subject: hashOf(plan.Request.Target, string(caller[:]), string(plan.Request.Body))}
+	for _, h := range plan.KeyedHeaders() {
+		if len(s.lines) < rememberedHeaders && len(h.Name) <= longestHeaderName && !policy.IsCredential(h.Name) {
+			s.lines = append(s.lines, line{strings.Clone(h.Name), hashOf(h.Value)})
+		}
+	}
+	return s
+}
+
+// differences names the headers that only one of two sightings of a subject has, or that have other values.
+func (s sighting) differences(other sighting) []string {
+	if s.subject != other.subject {
+		return nil
+	}
+	var headers []string
+	for _, l := range slices.Concat(s.lines, other.lines) {
+		if !slices.Contains(s.lines, l) || !slices.Contains(other.lines, l) {
+			headers = append(headers, l.header)
+		}
+	}
+	slices.Sort(headers)
+	return slices.Compact(headers)
 }
 
 type suspect struct {
@@ -49,44 +84,44 @@ type suspect struct {
 	weight uint64
 }
 
-// missed records a cold miss of a subject, which stands for all of the key but the headers. It returns the header
-// that it blames and that has caused the most misses, or the zero Split.
-func (s *splitFinder) missed(subject uint64, headers policy.Fields) Split {
-	headers = headers[:min(len(headers), rememberedHeaders)]
-	lines := make([]uint64, len(headers))
-	for i, h := range headers {
-		lines[i] = hashOf(h.Name, h.Value)
-	}
-
+// missed records a cold miss. Of the headers that it blames, it returns the one that has caused the most misses, or
+// the zero Split.
+func (s *splitFinder) missed(plan *policy.Plan) Split {
+	now := sightingOf(plan)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.last == nil {
-		s.last = make([]sighting, rememberedURLs)
-	}
-	slot := &s.last[subject%rememberedURLs]
-	before := *slot
-	*slot = sighting{subject, lines}
-	if before.subject != subject {
-		return Split{}
-	}
+	slot := s.slot(now)
 	var worst suspect
-	for i, h := range headers {
-		if len(h.Name) <= longestHeaderName && !policy.IsCredential(h.Name) && !slices.Contains(before.lines, lines[i]) {
-			if blamed := s.blame(h.Name); blamed.misses > worst.misses {
-				worst = blamed
-			}
+	for _, header := range now.differences(*slot) {
+		if blamed := s.blame(header); blamed.misses > worst.misses {
+			worst = blamed
 		}
 	}
-	if worst.misses == 0 {
+	if *slot = now; worst.misses == 0 {
 		return Split{}
 	}
 	return worst.split()
 }
 
+// differences compares a request with the last one that was stored for its URL and caller, if that is remembered.
+func (s *splitFinder) differences(plan *policy.Plan) []string {
+	now := sightingOf(plan)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return now.differences(*s.slot(now))
+}
+
+func (s *splitFinder) slot(of sighting) *sighting {
+	if s.last == nil {
+		s.last = make([]sighting, rememberedURLs)
+	}
+	return &s.last[of.subject%rememberedURLs]
+}
+
 func (s *splitFinder) blame(header string) suspect {
 	i := slices.IndexFunc(s.suspects, func(c suspect) bool { return c.header == header })
 	if i < 0 {
-		newcomer := suspect{header: strings.Clone(header)}
+		newcomer := suspect{header: header}
 		if len(s.suspects) == suspectedHeaders {
 			lightest := slices.MinFunc(s.suspects, func(a, b suspect) int { return cmp.Compare(a.weight, b.weight) })
 			s.suspects = slices.DeleteFunc(s.suspects, func(c suspect) bool { return c == lightest })
@@ -127,13 +162,4 @@ func hashOf(parts ...string) uint64 {
 		_, _ = digest.WriteString("\n")
 	}
 	return digest.Sum64()
-}
-
-// subjectOf stands for what a read asks for and who asks.
-func subjectOf(plan *policy.Plan) uint64 {
-	var caller policy.Caller
-	if plan.Sharing == policy.PerCaller {
-		caller = plan.Caller()
-	}
-	return hashOf(plan.Request.Target, string(caller[:]), string(plan.Request.Body))
 }

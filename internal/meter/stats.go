@@ -55,12 +55,19 @@ func (m *Meter) Stats() Stats {
 
 // Route returns the figures of the route with this label, or zeros if there is none.
 func (m *Meter) Route(label string) RouteStats {
-	for _, o := range m.routes() {
-		if o.route.Label() == label {
-			return o.stats()
-		}
+	if o := labeled(m.routes(), label); o != nil {
+		return o.stats()
 	}
 	return RouteStats{Route: label}
+}
+
+// Differences names the keyed headers in which a read differs from the last one that this instance stored for the
+// same URL and caller. Only recent URLs are remembered.
+func (m *Meter) Differences(plan *policy.Plan) []string {
+	if o := labeled(m.routes(), plan.Route.Label()); o != nil {
+		return o.advisor.splits.differences(plan)
+	}
+	return nil
 }
 
 func (o *observer) stats() RouteStats {

@@ -14,8 +14,8 @@ export const percent = (part, all) => (all > 0 ? `${Math.floor((1000 * part) / a
 
 export function millis(ms) {
   if (ms === undefined) return none;
-  if (ms < 1) return `${threeDigits.format(ms * 1000)} µs`;
-  return ms < 1000 ? `${threeDigits.format(ms)} ms` : `${threeDigits.format(ms / 1000)} s`;
+  if (ms < 1) return `${threeDigits.format(ms * 1000)}\u00a0µs`;
+  return ms < 1000 ? `${threeDigits.format(ms)}\u00a0ms` : `${threeDigits.format(ms / 1000)}\u00a0s`;
 }
 
 export function bytes(n) {

@@ -25,7 +25,7 @@ export function bar(parts, total) {
 }
 
 // A setting is a name with a dot or an underscore in it, or one of the plain few, and perhaps its value.
-const setting = /\b((?:[a-z]+(?:[._][a-z]+)+|ttl|override|credentials(?=:| to)|cache(?=:))(?:: [a-z_]+)?)/;
+const setting = /\b((?:[a-z]+(?:[._][a-z]+)+|ttl|override|memory|credentials(?=:| to)|cache(?=:))(?:: [a-z_]+)?)/;
 
 // advice sets off the settings that a sentence names.
 export const advice = (text) =>

@@ -7,6 +7,9 @@ import { outcomes } from "./traffic.js";
 
 const reasonsShown = 2; // the others are a click away
 
+// Refusing an ID that does not exist is the guard's work, and no miss to be mended.
+const unknownID = "unknown-id";
+
 const columns = ["Route", "Hit ratio", "Requests", "Origin calls", "Early refreshes"];
 
 export function showRoutes({ routes, guards }) {
@@ -22,7 +25,7 @@ function row(route, guard) {
   const parts = outcomes.filter((name) => route.outcomes[name])
     .map((name) => ({ tone: name, value: route.outcomes[name], title: `${name}: ${count(route.outcomes[name])}` }));
   return html("div", { class: "route", "data-route": route.route },
-    html("div", { class: "name" }, code(route.route), muted(lifetime(route)), guard && guardState(guard)),
+    html("div", { class: "name" }, code(route.route), muted(lifetime(route)), guard && guardState(guard, route)),
     html("div", { class: "ratio", "data-label": columns[1] },
       html("b", {}, percent(route.hits, route.reads)), bar(parts, route.requests)),
     [route.requests, route.origin_calls, route.early_refreshes]
@@ -36,11 +39,13 @@ function lifetime(route) {
   return (route.cache ? rule : "not cached") + origin;
 }
 
-function guardState(guard) {
+function guardState(guard, route) {
+  const refused = route.misses.find((miss) => miss.reason === unknownID)?.count ?? 0;
   const demoted = guard.works_as !== guard.mode;
   const troubled = demoted || guard.rationing || guard.source_error;
   return [
-    muted(pill(troubled ? "warn" : "good", `${guard.mode} guard`), ` ${plural(guard.listed + guard.learned, "ID")}`),
+    muted(pill(troubled ? "warn" : "good", `${guard.mode} guard`),
+      ` ${plural(guard.listed + guard.learned, "ID")}`, refused > 0 && ` · ${count(refused)} refused`),
     demoted && muted(`Works as ${guard.works_as}: ${guard.doubt}.`),
     guard.rationing && muted("Rationing probes: made-up IDs are coming fast."),
     guard.source_error && muted(`The source failed: ${guard.source_error}`),
@@ -49,7 +54,7 @@ function guardState(guard) {
 
 function reasons({ misses, split_by: splits, requests }) {
   // A miss that a header caused is also a cold one. The header says more, so it comes first.
-  const all = misses.flatMap((miss) => [
+  const all = misses.filter((miss) => miss.reason !== unknownID).flatMap((miss) => [
     ...(miss.reason === "cold" ? splits : []).map((split) => ({ ...split, reason: split.header, count: split.misses })),
     miss,
   ]).map(reason);
@@ -64,4 +69,4 @@ function reasons({ misses, split_by: splits, requests }) {
 const reason = (miss) =>
   html("div", { class: "miss-reason" },
     html("b", {}, compact(miss.count)),
-    html("p", {}, pill("quiet", miss.reason), ` ${miss.meaning} `, advice(miss.advice)));
+    html("p", {}, pill("quiet", miss.reason), ` ${miss.meaning}`, advice(miss.advice)));
