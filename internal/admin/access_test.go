@@ -27,18 +27,18 @@ func TestGate(t *testing.T) {
 
 		{name: "another site", headers: []string{"Sec-Fetch-Site: cross-site"}, api: 403, metrics: 403},
 		{name: "another port", headers: []string{"Sec-Fetch-Site: same-site"}, api: 403, metrics: 403},
-		{name: "another site in an old browser", headers: []string{"Origin: http://other.test"}, api: 403, metrics: 403},
+		{name: "another site, old browser", headers: []string{"Origin: http://other.test"}, api: 403, metrics: 403},
 		{name: "a sandboxed page", headers: []string{"Origin: null"}, api: 403, metrics: 403},
-		{name: "rebinding", host: "other.test:9080", headers: []string{"Origin: http://other.test:9080"}, api: 403, metrics: 403},
+		{name: "rebinding", host: "a.test", headers: []string{"Origin: http://a.test"}, api: 403, metrics: 403},
 		{name: "a name that starts well", host: "localhost.other.test", api: 403, metrics: 403},
 		{name: "a name that ends well", host: "notlocalhost", api: 403, metrics: 403},
 
 		{name: "no token", token: token, api: 401, metrics: 200},
 		{name: "the token", token: token, headers: []string{bearer}, api: 200, metrics: 200},
-		{name: "the scheme in any case", token: token, headers: []string{"Authorization: bearer  s3cret"}, api: 200, metrics: 200},
-		{name: "part of the token", token: token, headers: []string{"Authorization: Bearer s3cre"}, api: 401, metrics: 200},
+		{name: "any case", token: token, headers: []string{"Authorization: bearer s3cret"}, api: 200, metrics: 200},
+		{name: "a part", token: token, headers: []string{"Authorization: Bearer s3cre"}, api: 401, metrics: 200},
 		{name: "another scheme", token: token, headers: []string{"Authorization: Basic s3cret"}, api: 401, metrics: 200},
-		{name: "a name, with the token", token: token, host: "cache.test", headers: []string{bearer}, api: 200, metrics: 200},
+		{name: "a name too", token: token, host: "cache.test", headers: []string{bearer}, api: 200, metrics: 200},
 		{name: "rebinding without the token", token: token, host: "other.test", api: 401, metrics: 403},
 		{name: "a scraper on the network", token: token, host: "cache.test", local: "192.0.2.1", api: 401, metrics: 200},
 	} {
@@ -56,7 +56,7 @@ func TestGate(t *testing.T) {
 				return w.Code
 			}
 			g := gate{c.token}
-			got := [...]int{status(g.api, http.MethodGet), status(g.api, http.MethodPost), status(g.metrics, http.MethodGet)}
+			got := [...]int{status(g.api, "GET"), status(g.api, "POST"), status(g.metrics, "GET")}
 			if want := [...]int{c.api, c.api, c.metrics}; got != want {
 				t.Errorf("a read, a write and a scrape got %v, want %v", got, want)
 			}

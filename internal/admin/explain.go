@@ -74,7 +74,9 @@ func (a *api) explanationOf(plan *policy.Plan, found proxy.Explanation) Explanat
 	}
 	if plan.Kind == policy.KindRead {
 		e.Key, e.Unkeyed = keyLines(plan), unkeyedHeaders(plan, found.Vary)
-		e.SplitBy = slices.DeleteFunc(route.SplitBy, func(s meter.Split) bool { return !plan.KeyedHeaders().Has(s.Header) })
+		e.SplitBy = slices.DeleteFunc(route.SplitBy, func(s meter.Split) bool {
+			return !plan.KeyedHeaders().Has(s.Header)
+		})
 	}
 	if found.Outcome.Reason == policy.Cold {
 		e.DiffersIn = a.Meter.Differences(plan)

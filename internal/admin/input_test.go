@@ -68,7 +68,8 @@ func FuzzDecodeObject(f *testing.F) {
 			return
 		}
 		var want Purge
-		if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &want); err != nil || !reflect.DeepEqual(got, want) {
+		err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &want)
+		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v where json.Unmarshal gives %+v, %v", got, want, err)
 		}
 	})
@@ -80,8 +81,14 @@ func TestAQuestionBecomesWhatCurlWouldSend(t *testing.T) {
 		question Question
 		want     policy.Request
 	}{
-		{Question{URL: "/a%2fb?x=%zz;y#top"}, policy.Request{Method: "GET", Target: "/a%2fb?x=%zz;y", Header: policy.Fields{accept}}},
-		{Question{URL: "//a", Method: "head", Headers: []string{"accept:"}}, policy.Request{Method: "HEAD", Target: "//a"}},
+		{
+			Question{URL: "/a%2fb?x=%zz;y#top"},
+			policy.Request{Method: "GET", Target: "/a%2fb?x=%zz;y", Header: policy.Fields{accept}},
+		},
+		{
+			Question{URL: "//a", Method: "head", Headers: []string{"accept:"}},
+			policy.Request{Method: "HEAD", Target: "//a"},
+		},
 		{
 			Question{URL: "HTTPS://shop.test:8443?x", Headers: []string{"x-a:1", "X-A: 2\r", "ACCEPT: text/csv"}},
 			policy.Request{Method: "GET", Target: "/?x", Host: "shop.test:8443", TLS: true, Header: policy.Fields{
@@ -90,9 +97,10 @@ func TestAQuestionBecomesWhatCurlWouldSend(t *testing.T) {
 		},
 		{
 			Question{URL: "/q", Body: "{}", Headers: []string{"Host: a.test", "Content-Type: application/json"}},
-			policy.Request{Method: "POST", Target: "/q", Host: "a.test", HasBody: true, Body: []byte("{}"), Header: policy.Fields{
-				{Name: "Content-Type", Value: "application/json"}, accept,
-			}},
+			policy.Request{
+				Method: "POST", Target: "/q", Host: "a.test", HasBody: true, Body: []byte("{}"),
+				Header: policy.Fields{{Name: "Content-Type", Value: "application/json"}, accept},
+			},
 		},
 	} {
 		got, err := c.question.request()

@@ -64,5 +64,7 @@ func (a *api) state(ctx context.Context) State {
 }
 
 func (a *api) queuesWrites() bool {
-	return slices.ContainsFunc(a.Proxy.Routes().All(), func(r *policy.Route) bool { return r.OnWrite.Mode == policy.Behind })
+	return slices.ContainsFunc(a.Proxy.Routes().All(), func(r *policy.Route) bool {
+		return r.OnWrite.Mode == policy.Behind
+	})
 }

@@ -59,10 +59,11 @@ func remoteError(err error) error {
 	return err
 }
 
-// requireText refuses arguments that JSON would alter in silence, and so make name something else.
+// requireText refuses arguments that were not UTF-8. The flag parser has replaced their bad bytes, so they would
+// name something else.
 func requireText(arguments ...string) error {
 	for _, argument := range arguments {
-		if !utf8.ValidString(argument) {
+		if strings.ContainsRune(argument, utf8.RuneError) {
 			return errors.New("an argument is not UTF-8; in a URL, write such bytes as %XX")
 		}
 	}

@@ -20,7 +20,7 @@ const (
 	accessBuffer = 64 << 10
 	// flushEvery is short enough for a line to seem to appear at once.
 	flushEvery = 100 * time.Millisecond
-	// longestLogged cuts the path and the method, which a client chooses.
+	// longestLogged cuts the fields that a client chooses.
 	longestLogged = 1024
 )
 
@@ -86,7 +86,7 @@ func (l *accessLine) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	enc.AddByteString("cache_status", l.scratch)
 	l.scratch = e.Request.Peer.AppendTo(l.scratch[:0])
 	enc.AddByteString("peer", l.scratch)
-	enc.AddString("request_id", e.RequestID)
+	enc.AddString("request_id", cut(e.RequestID))
 	return nil
 }
 
@@ -94,7 +94,7 @@ func (l *accessLine) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 func (l *accessLine) String() string {
 	e := l.event
 	return fmt.Sprintf("%d %-9s %9.3fms %s %s  %s  %s", e.Status, e.Outcome.Result, millis(e.Elapsed),
-		Printable(cut(e.Request.Method)), Printable(cut(e.Request.Path())), reasonOf(e), Printable(e.RequestID))
+		Printable(cut(e.Request.Method)), Printable(cut(e.Request.Path())), reasonOf(e), Printable(cut(e.RequestID)))
 }
 
 // Printable returns text as it is if a terminal would only show it, and quoted with escapes otherwise.

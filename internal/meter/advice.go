@@ -105,5 +105,6 @@ func (a *advisor) hits() uint64 { return a.counts.hits() - a.hitsAtLoad }
 
 func (a *advisor) advise(reason, why, fix string) {
 	a.log.Warn("route has a ttl but is not being cached",
-		zap.String("route", a.route.Label()), zap.String("reason", reason), zap.String("why", why), zap.String("fix", fix))
+		zap.String("route", a.route.Label()), zap.String("reason", reason),
+		zap.String("why", why), zap.String("fix", fix))
 }

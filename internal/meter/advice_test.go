@@ -27,6 +27,7 @@ func TestAdvice(t *testing.T) {
 	nonces := repeat(20, func(l loaded, i int) {
 		l.miss(policy.NoReason, "/a", "Accept: */*", fmt.Sprintf("X-Nonce: %d", i))
 	})
+	perUser := func(r *policy.Route) { r.Credentials = policy.PerUser }
 	for _, c := range []struct {
 		name    string
 		route   func(*policy.Route)
@@ -60,7 +61,7 @@ func TestAdvice(t *testing.T) {
 		{"the URLs differ too", nil, repeat(20, func(l loaded, i int) {
 			l.miss(policy.NoReason, fmt.Sprintf("/a?page=%d", i), fmt.Sprintf("X-Page: %d", i))
 		}), ""},
-		{"the users differ too", func(r *policy.Route) { r.Credentials = policy.PerUser }, repeat(20, func(l loaded, i int) {
+		{"the users differ too", perUser, repeat(20, func(l loaded, i int) {
 			l.miss(policy.NoReason, "/a", fmt.Sprintf("Authorization: %d", i), fmt.Sprintf("X-Device: %d", i))
 		}), ""},
 	} {

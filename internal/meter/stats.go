@@ -86,14 +86,18 @@ func (o *observer) stats() RouteStats {
 }
 
 func (c *counts) misses() []Miss {
+	unanswered := []policy.Result{policy.Miss, policy.Collapsed, policy.Pass, policy.Refused, policy.Failed}
 	misses := []Miss{}
 	for reason := policy.NoReason + 1; reason < policy.Reasons; reason++ {
 		var count uint64
-		for _, result := range []policy.Result{policy.Miss, policy.Collapsed, policy.Pass, policy.Refused, policy.Failed} {
+		for _, result := range unanswered {
 			count += c.answers[result].reasons[reason].Load()
 		}
 		if count > 0 {
-			misses = append(misses, Miss{reason.String(), count, reason.Meaning(), reason.Advice(), preventsCaching(reason)})
+			misses = append(misses, Miss{
+				Reason: reason.String(), Count: count,
+				Meaning: reason.Meaning(), Advice: reason.Advice(), Lasting: preventsCaching(reason),
+			})
 		}
 	}
 	slices.SortStableFunc(misses, func(a, b Miss) int { return cmp.Compare(b.Count, a.Count) })

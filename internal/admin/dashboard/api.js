@@ -13,15 +13,12 @@ export class Refusal extends Error {
 export const setToken = (token) => sessionStorage.setItem(tokenKey, token);
 export const forgetToken = () => sessionStorage.removeItem(tokenKey);
 
-// fetch takes a header's bytes as one character each.
-const asHeader = (text) => String.fromCharCode(...new TextEncoder().encode(text));
-
 // call sends a GET, or a POST if there is a body, and returns the answer with its status.
 export async function call(path, body) {
   const token = sessionStorage.getItem(tokenKey);
   const response = await fetch(`api/${path}`, {
     method: body ? "POST" : "GET",
-    headers: token ? { Authorization: `Bearer ${asHeader(token)}` } : {},
+    headers: token ? { Authorization: `Bearer ${token}` } : {},
     body: body && JSON.stringify(body),
     signal: AbortSignal.timeout(timeoutMillis),
   });
