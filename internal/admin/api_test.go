@@ -153,7 +153,7 @@ func TestExplainForetellsTheAnswer(t *testing.T) {
 		{"/products/2", "X-Nonce: 9", "miss", "add X-Nonce to key.headers.ignore"},
 		{"/me", "Authorization: Bearer secret", "hit", "(credentials): (a hash)"},
 		{"/me", "Authorization: Bearer other-secret", "miss", "entries of its own"},
-		{"/live", "", "miss", "override: true"},
+		{"/live", "", "pass", "override: true"},
 		{"/checkout", "", "pass", "cache: false"},
 		{"/users/2", "", "refused", "guard is strict"},
 		{"/other", "", "miss", "no route matches"},
