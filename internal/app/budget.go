@@ -1,0 +1,68 @@
+package app
+
+import (
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"time"
+)
+
+const (
+	// allowance is what the runtime may hold besides twice the memory setting. With the program's own pages, and the
+	// collector's lag, that comes to 150 MiB.
+	allowance = 96 << 20
+
+	budgetInterval = 250 * time.Millisecond
+)
+
+// keepBudget holds the process to twice the memory setting plus the allowance, until stop is called. Left alone, the
+// collector would double the connections' memory too. A lower limit that is already set stays, and GOMEMLIMIT turns
+// this off.
+func keepBudget(memory int64) (stop func()) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return func() {}
+	}
+	ceiling := debug.SetMemoryLimit(-1)
+	stopped := make(chan struct{})
+	var keeper sync.WaitGroup
+	keeper.Go(func() {
+		defer debug.SetMemoryLimit(ceiling)
+		for current := ceiling; ; {
+			// Setting the limit stops the world, so small changes are not worth it.
+			limit := min(budget(memory, readUsage()), ceiling)
+			if slack := current / 32; limit < current-slack || limit > current+slack {
+				current = limit
+				debug.SetMemoryLimit(limit)
+			}
+			select {
+			case <-stopped:
+				return
+			case <-time.After(budgetInterval):
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		keeper.Wait()
+	}
+}
+
+// budget gives way when the memory in use nears it, as with very many connections or a huge filter. A limit that
+// cannot be met would only keep the collector running.
+func budget(memory, used int64) int64 { return max(2*memory+allowance, used+used/4) }
+
+// readUsage returns the bytes that a collection would not free.
+func readUsage() (used int64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/heap/unused:bytes"},
+		{Name: "/memory/classes/heap/stacks:bytes"},
+		{Name: "/memory/classes/metadata/other:bytes"},
+	}
+	metrics.Read(samples)
+	for _, sample := range samples {
+		used += int64(sample.Value.Uint64())
+	}
+	return used
+}

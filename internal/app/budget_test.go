@@ -1,0 +1,35 @@
+package app
+
+import (
+	"runtime/debug"
+	"testing"
+	"testing/synctest"
+)
+
+func TestTheBudgetGivesWayToMemoryInUse(t *testing.T) {
+	const mib = 1 << 20
+	if usual, pressed := budget(256*mib, 400*mib), budget(256*mib, 800*mib); usual != 608*mib || pressed != 1000*mib {
+		t.Errorf("got %d MiB and %d MiB", usual/mib, pressed/mib)
+	}
+}
+
+func TestTheBudgetOnlyLowersTheLimitAndYieldsToTheUser(t *testing.T) {
+	const gib = 1 << 30
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(8 * gib))
+	limitFor := func(memory int64) (limit int64) {
+		synctest.Test(t, func(*testing.T) {
+			defer keepBudget(memory)()
+			synctest.Wait()
+			limit = debug.SetMemoryLimit(-1)
+		})
+		return limit
+	}
+	t.Setenv("GOMEMLIMIT", "")
+	if small, large := limitFor(gib), limitFor(16*gib); small != 2*gib+allowance || large != 8*gib {
+		t.Errorf("got %d and %d", small, large)
+	}
+	t.Setenv("GOMEMLIMIT", "8GiB")
+	if limit := limitFor(gib); limit != 8*gib {
+		t.Errorf("with GOMEMLIMIT, got %d", limit)
+	}
+}
