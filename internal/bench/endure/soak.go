@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 
 const (
 	soakConnections = 5000
-	soakRate        = 1000 // requests a second; one in three repeats a recent key
+	soakRate        = 400 // requests a second; one in three repeats a recent key
 	samples         = 120
 )
 
@@ -84,7 +83,8 @@ func sampleMemory(ctx context.Context, instance *rig.Instance, length time.Durat
 
 // soakLoad gives each worker a connection of its own, and closes them all at the end.
 func soakLoad(
-	ctx context.Context, parent *rig.Rig, report *rig.Report, instance *rig.Instance, memory rig.Bytes, length time.Duration,
+	ctx context.Context, parent *rig.Rig, report *rig.Report,
+	instance *rig.Instance, memory rig.Bytes, length time.Duration,
 ) error {
 	r, err := parent.Sub()
 	if err != nil {
@@ -95,10 +95,9 @@ func soakLoad(
 	for i := range clients {
 		clients[i] = r.NewClient()
 	}
-	count := int(length.Seconds() * soakRate)
-	keys := count - count/3
-	size := int(10*memory)/keys + 1
-	result := rig.Load{Workers: soakConnections, Rate: soakRate, Count: count}.Run(ctx, func(worker, n int) error {
+	// The bodies are sized for eleven times the memory, so that a load that falls a little behind still counts.
+	size := int(11*memory) / distinct(int(length.Seconds()*soakRate))
+	result := rig.Load{Workers: soakConnections, Rate: soakRate, For: length}.Run(ctx, func(worker, n int) error {
 		key := n
 		if n%3 == 2 {
 			key = max(n-2-3*(n%soakRate), 0)
@@ -106,8 +105,13 @@ func soakLoad(
 		return expectSize(clients[worker].Get(ctx, fmt.Sprintf("%s/keys/%d?size=%d", instance.URL, key, size)), size)
 	})
 	open, err := instance.Metric("process_open_fds")
-	report.Note("load", fmt.Sprintf("%d keys of %d bytes in %s", keys, size, result.Elapsed.Round(time.Second)))
-	report.Note("the instance's open files at the end", strconv.Itoa(int(open)))
+	keys := distinct(result.Count())
+	rig.AtLeast(report, fmt.Sprintf("%d distinct keys of %d bytes", keys, size), rig.Bytes(keys*size), 10*memory)
+	rig.AtLeast(report, "the instance's open files at the end", int(open), soakConnections)
+	report.Note("median and p99 of a request", rig.Format(result.Latencies.Median())+", "+
+		rig.Format(result.Latencies.Percentile(99)))
 	reportFailures(report, "requests that failed", result)
 	return err
 }
+
+func distinct(requests int) int { return requests - requests/3 }
