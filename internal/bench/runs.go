@@ -3,13 +3,22 @@ package main
 import (
 	"forecache/internal/bench/adopt"
 	"forecache/internal/bench/behind"
+	"forecache/internal/bench/callers"
+	"forecache/internal/bench/conformance"
 	"forecache/internal/bench/endure"
+	"forecache/internal/bench/herd"
 	"forecache/internal/bench/speed"
 )
 
 // runs is the table of everything that can be measured, in the order in which it is listed.
 func runs() []run {
 	return []run{
+		{"stampede", "clients that miss together on four instances: origin calls and waits", herd.Stampede},
+		{"hot-key", "one key in constant demand: waits, expired answers and origin calls", herd.HotKey},
+		{"expiry", "how far apart keys that were filled together are fetched again", herd.Expiry},
+		{"callers", "answers that go to the wrong caller, from an API without cache headers", callers.Separate},
+		{"cdn", "the hit ratio of browsers' requests through CloudFront and ALB", callers.BehindCDN},
+		{"conformance", "the score in the npm package http-cache-tests", conformance.Run},
 		{speed.Name, "rates, CPU, latency and memory beside nginx and Varnish (-h lists its flags)", speed.Run},
 		{"stream", "a 1 GiB answer passes through in little memory", endure.Stream},
 		{"cold-keys", "ten thousand cold keys at once, within max_concurrency", endure.ColdKeys},
