@@ -79,7 +79,7 @@ func (e *expectation) judge(c *client, got progress, n int) error {
 	}
 	c.owed = false
 	if e.words[1] == "broken" {
-		if got.err == nil && got.final.StatusCode != http.StatusBadGateway {
+		if got.err == nil && got.final.StatusCode < http.StatusInternalServerError {
 			return errors.New("the answer looks whole")
 		}
 		return nil

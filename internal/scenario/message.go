@@ -98,20 +98,21 @@ func splitField(line string) (name, value string) {
 	return name, strings.TrimSpace(value)
 }
 
-func (m *message) has(name string) bool {
+func (m *message) field(name string) (value string, given bool) {
 	for _, line := range m.header {
-		if n, _ := splitField(line); strings.EqualFold(n, name) {
-			return true
+		if n, value := splitField(line); strings.EqualFold(n, name) {
+			return value, true
 		}
 	}
-	return false
+	return "", false
 }
 
 // head renders a start line and the header, with those of the defaults that the script has not set itself.
 func (m *message) head(start string, defaults ...string) string {
 	lines := append([]string{start}, m.header...)
 	for _, line := range defaults {
-		if name, _ := splitField(line); !m.has(name) {
+		name, _ := splitField(line)
+		if _, given := m.field(name); !given {
 			lines = append(lines, line)
 		}
 	}

@@ -36,6 +36,7 @@ type call struct {
 	address string // the one that was dialled
 	request *http.Request
 	body    string
+	missing int // bytes still to send of a body whose length was declared
 }
 
 func (c *call) String() string { return c.request.Method + " " + c.request.RequestURI }
@@ -72,7 +73,7 @@ func (o *origin) receive(conn net.Conn, address string) {
 	}
 	request.Header.Set("Host", request.Host)
 	o.mu.Lock()
-	o.arrived = append(o.arrived, &call{conn, address, request, string(body)})
+	o.arrived = append(o.arrived, &call{conn: conn, address: address, request: request, body: string(body)})
 	o.answerStanding()
 	o.mu.Unlock()
 	_, _ = io.Copy(io.Discard, reader) // until either side closes
@@ -156,7 +157,7 @@ func (o *origin) close() {
 // reply is an answer as the script gave it. Its first word is the status.
 type reply struct {
 	message
-	open bool // the body has no declared length, and more of it will follow
+	open bool // more of the body will follow, in chunks unless the script declares its length
 	gzip bool
 }
 
@@ -172,6 +173,12 @@ func (c *call) answer(r reply, n int) error {
 	if r.gzip {
 		body, defaults = gzipped(body), append(defaults, "Content-Encoding: gzip")
 	}
+	if length, declared := r.field("Content-Length"); r.open && declared {
+		if _, err := fmt.Sscan(length, &c.missing); err != nil {
+			return err
+		}
+		return errors.Join(c.write(r.head(start, defaults...)), c.more(body))
+	}
 	if r.open {
 		return c.write(numbered(r.head(start, append(defaults, "Transfer-Encoding: chunked")...), n) + chunk(body))
 	}
@@ -184,6 +191,15 @@ func (c *call) answer(r reply, n int) error {
 	head := numbered(r.head(start, defaults...), n)
 	defer c.conn.Close()
 	return c.write(head + body)
+}
+
+// more sends the next part of an open body.
+func (c *call) more(part string) error {
+	if c.missing == 0 {
+		return c.write(chunk(part))
+	}
+	c.missing -= len(part)
+	return c.write(part)
 }
 
 // write gives up if the proxy neither reads nor leaves, which would otherwise hang the script.

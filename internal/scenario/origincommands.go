@@ -86,7 +86,7 @@ func (l line) replies(args []string) error {
 
 func (l line) sends(args []string) error {
 	var m message
-	return l.eachCall(&m, m.options(), args, "", func(c *call, _ int) error { return c.write(chunk(m.text())) })
+	return l.eachCall(&m, m.options(), args, "", func(c *call, _ int) error { return c.more(m.text()) })
 }
 
 func (l line) ends(args []string) error {
