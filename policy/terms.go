@@ -141,17 +141,21 @@ func (t *Terms) refusal(status int, answer http.Header) Reason {
 // IsSuccess reports whether a status is 2xx.
 func IsSuccess(status int) bool { return status >= 200 && status < 300 }
 
-// mayStore rules out answers to parts of the request that are in no key, which one client could use to spoil an
-// entry for all.
-func mayStore(status int) bool {
+// AboutRequest reports whether a status answers a part of the request that is in no key, and so says nothing of the
+// entry. If it were stored, or ended a record, one client could spoil an entry for all.
+func AboutRequest(status int) bool {
 	switch status {
-	case http.StatusPartialContent, http.StatusNotModified, http.StatusUnauthorized, http.StatusProxyAuthRequired,
-		http.StatusRequestTimeout, http.StatusPreconditionFailed, http.StatusRequestedRangeNotSatisfiable,
-		http.StatusExpectationFailed, http.StatusPreconditionRequired, http.StatusTooManyRequests,
+	case http.StatusPartialContent, http.StatusNotModified, http.StatusRequestTimeout, http.StatusPreconditionFailed,
+		http.StatusRequestedRangeNotSatisfiable, http.StatusExpectationFailed, http.StatusPreconditionRequired,
 		http.StatusRequestHeaderFieldsTooLarge:
-		return false
+		return true
 	}
-	return status >= http.StatusOK
+	return false
+}
+
+func mayStore(status int) bool {
+	return status >= http.StatusOK && !AboutRequest(status) && status != http.StatusUnauthorized &&
+		status != http.StatusProxyAuthRequired && status != http.StatusTooManyRequests
 }
 
 func (t *Terms) forbidsStale() bool { return t.directives.noCache || t.directives.mustRevalidate }

@@ -187,7 +187,7 @@ func (f *flight) fly() result {
 // accepts reports whether a record that turned up makes the fetch needless. If it does not, it may still be a better
 // one to revalidate, or to fall back on.
 func (f *flight) accepts(r *store.Record, waited bool) bool {
-	if f.held != nil && r.Requested <= f.held.Requested {
+	if f.seen != nil && r.Requested <= f.seen.Requested {
 		return false
 	}
 	if r.Kind == store.Variants {

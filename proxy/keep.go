@@ -15,13 +15,14 @@ import (
 	"forecache/store"
 )
 
-// An answer of unknown length may be a document or a feed, and only time tells which. If it is not whole after its
-// patience, the leader starts to get it as it arrives, while the fetch goes on collecting it. If it is not whole
-// after its limit either, it is a stream, and those who wait for it fetch their own.
+// A body that is slow to arrive may be a document or a feed, and only time tells which. If it is not whole after its
+// patience, the leader starts to get it as it arrives, while the fetch goes on collecting it. If it is not whole after
+// its limit either, it is a stream, and those who wait for it fetch their own.
 const (
-	documentPatience = 200 * time.Millisecond // the limit is the origin's timeout
-	recordsPatience  = 20 * time.Millisecond
-	recordsLimit     = 250 * time.Millisecond
+	sizedPatience   = time.Second            // for a document of known length; the limit is the origin's timeout
+	unsizedPatience = 200 * time.Millisecond // for one of unknown length; likewise
+	recordsPatience = 20 * time.Millisecond
+	recordsLimit    = 250 * time.Millisecond // unless the length is known
 )
 
 // keep reads the body and makes the record.
@@ -44,7 +45,7 @@ func (f *fetch) keep(rep *reply) result {
 	case reason != policy.NoReason:
 		rep.Body = s.follow()
 		return rep.unstored(store.Unshareable, reason)
-	case errors.Is(err, errTooSlow):
+	case errors.Is(err, errStalled):
 		return failed(policy.OriginTimeout)
 	case err != nil:
 		return failed(origin.Cause(err))
@@ -60,15 +61,7 @@ func (f *fetch) keep(rep *reply) result {
 
 // collect waits until the spool has the body or has given up, and reports whether the leader is already reading it.
 func (f *fetch) collect(rep *reply, s *spool) (streaming bool) {
-	patience, limit, cause := documentPatience, f.plan.Route.Origin.Timeout, errEndless
-	switch flow := policy.FlowOf(rep.Header.Get("Content-Type")); {
-	case rep.ContentLength >= 0 && flow == policy.Records:
-		patience = recordsPatience
-	case rep.ContentLength >= 0:
-		patience, cause = limit, errTooSlow
-	case flow == policy.Records:
-		patience, limit = recordsPatience, recordsLimit
-	}
+	patience, limit := f.patience(rep)
 	if s.wait(patience) {
 		return false
 	}
@@ -79,10 +72,31 @@ func (f *fetch) collect(rep *reply, s *spool) (streaming bool) {
 		res.response = &live
 		f.leader.offer(res)
 	}
-	if !s.wait(limit - patience) {
-		s.giveUp(cause)
+	switch {
+	case s.wait(limit - patience):
+	case s.silence() > limit/2 && (rep.ContentLength >= 0 || patience == limit):
+		s.abort(errStalled)
+	default:
+		s.giveUp(errEndless)
 	}
 	return streaming
+}
+
+func (f *fetch) patience(rep *reply) (patience, limit time.Duration) {
+	limit = f.plan.Route.Origin.Timeout
+	switch sized := rep.ContentLength >= 0; {
+	case policy.FlowOf(rep.Header.Get("Content-Type")) == policy.Records:
+		if patience = recordsPatience; !sized {
+			limit = recordsLimit
+		}
+	case f.held != nil: // it was a document last time, and if it fails now the leader can have that copy
+		patience = limit
+	case sized:
+		patience = sizedPatience
+	default:
+		patience = unsizedPatience
+	}
+	return min(patience, limit), limit
 }
 
 func unstorable(err error) policy.Reason {

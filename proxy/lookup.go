@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"net/http"
+
 	"forecache/bloom"
 	"forecache/policy"
 	"forecache/store"
@@ -82,15 +84,27 @@ func (x *exchange) find(load loader) entry {
 		x.key = x.plan.AppendAdmissionKey(append(x.key[:0], x.plan.Key...))
 		return entry{key: x.key, reason: policy.Unadmitted, unadmitted: true}
 	}
-	e := x.findUnder(x.plan.Key, &x.key, load)
-	if open := x.plan.OpenKey(); open != nil && !e.usable {
-		o := x.findUnder(open, &x.spareKey, load)
-		if o.answer() != nil && o.record.Public && (o.usable || e.record == nil) {
-			o.key, o.vary = e.key, e.vary // what this request fetches, it fetches under its own key
-			return o
-		}
+	own := x.findUnder(x.plan.Key, &x.key, load)
+	if x.plan.Sharing != policy.PublicOnly {
+		return own
 	}
-	return e
+	if own.usable {
+		load = nil
+	}
+	return either(own, x.findUnder(x.plan.OpenKey(), &x.spareKey, load))
+}
+
+// either chooses for a request with credentials between its own entry and that of requests without. A public answer
+// is stored in both, so a newer answer in the open one ends it in both, unless that only asks for credentials.
+func either(own, open entry) entry {
+	if r := open.record; own.answer() != nil && r != nil && r.Requested > own.record.Requested && !isDenial(r.Status) {
+		own.usable, own.purged, own.reason = false, journal.HardPurged, policy.Purged
+	}
+	if own.usable || open.answer() == nil || !open.record.Public || !open.usable && (own.answer() != nil || own.solitary()) {
+		return own
+	}
+	open.key, open.vary = own.key, own.vary // what this request fetches, it fetches under its own key
+	return open
 }
 
 func (x *exchange) admitted(load loader) bool {
@@ -180,6 +194,10 @@ func (x *exchange) standsIn(r *store.Record) bool {
 
 func servesIfError(plan *policy.Plan, r *store.Record, now policy.Instant) bool {
 	return r != nil && !isServerError(r.Status) && plan.ServesIfError(&r.Freshness, now)
+}
+
+func isDenial(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
 func isServerError(status int) bool { return status >= 500 && status < 600 }

@@ -41,6 +41,7 @@ func (p *Proxy) outbound(plan *policy.Plan, requestID string) *http.Request {
 	}
 
 	req := &http.Request{Method: plan.Request.Method, URL: origin.URL(plan.Target()), Header: header}
+	req.ProtoMajor, req.ProtoMinor = 1, 1 // or the transport would not wait for a 100 Continue
 	if plan.Route.Origin.PreserveHost {
 		req.Host = plan.Request.Host
 	}

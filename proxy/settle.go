@@ -101,8 +101,7 @@ func leadsTo(note *store.Record, vary policy.Vary, r *store.Record) bool {
 func (f *fetch) mark(res result) *store.Record {
 	now := policy.At(time.Now())
 	switch sharing := f.plan.Sharing; {
-	case res.Reason == policy.BuffersFull, res.Reason == policy.UncachedMethod,
-		res.verbatim && (res.status == http.StatusNotModified || res.status == http.StatusPartialContent):
+	case res.Reason == policy.BuffersFull, res.Reason == policy.UncachedMethod, policy.AboutRequest(res.status):
 		return nil // the cause is not in the entry, and the next request may well fill it
 	case sharing == policy.PublicOnly || sharing == policy.AmongCallers:
 		// What one caller is told must not end, or mark, what the others share.
@@ -115,7 +114,10 @@ func (f *fetch) mark(res result) *store.Record {
 		return nil
 	}
 	note := f.note(store.Unshared, now.Add(unsharedFor))
-	note.Reason, note.Names = res.Reason, f.plan.RecordNames(res.status, nil)
+	note.Reason, note.Status = res.Reason, res.status
+	if !policy.IsSuccess(res.status) { // a write may put an end to an error, but seldom makes a private answer public
+		note.Names = f.plan.RecordNames(res.status, nil)
+	}
 	f.proxy.store.Put(f.key, note)
 	return note
 }
@@ -126,7 +128,7 @@ func (f *fetch) admit(status int) {
 	switch {
 	case policy.IsSuccess(status):
 		expiry = policy.At(time.Now()).Add(admittedFor)
-	case f.unadmitted || status != http.StatusUnauthorized && status != http.StatusForbidden:
+	case f.unadmitted || !isDenial(status):
 		return
 	}
 	note := f.note(store.Admission, policy.At(time.Now()).Add(admittedFor))

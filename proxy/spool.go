@@ -17,7 +17,7 @@ import (
 var (
 	errNoRoom  = errors.New("there is no room to buffer the body")
 	errEndless = errors.New("the body has not ended")
-	errTooSlow = errors.New("the body has not reached its declared length")
+	errStalled = errors.New("the body has stopped short of its end")
 )
 
 const firstChunk = 4 << 10
@@ -33,6 +33,7 @@ type spool struct {
 	mu       sync.Mutex
 	data     []byte
 	reserved int64
+	lastRead time.Time
 	end      error // why collecting has ended, io.EOF if the body is whole
 
 	grew    chan struct{} // wakes the follower
@@ -41,6 +42,7 @@ type spool struct {
 
 func newSpool(resp *http.Response, limit int64, b *buffers) *spool {
 	s := &spool{source: resp.Body, limit: limit, buffers: b, grew: make(chan struct{}, 1), stopped: make(chan struct{})}
+	s.lastRead = time.Now()
 	s.users.Store(1)
 	go s.pump(resp.ContentLength) // ends with the next read after giveUp, or when release closes the source
 	return s
@@ -63,7 +65,7 @@ func (s *spool) pump(length int64) {
 		}
 
 		s.mu.Lock()
-		if s.data = data; s.end == nil {
+		if s.data, s.lastRead = data, time.Now(); s.end == nil {
 			s.end = err
 		}
 		ended = s.end != nil
@@ -105,6 +107,20 @@ func (s *spool) wait(d time.Duration) bool {
 	}
 }
 
+// silence is how long the origin has sent nothing.
+func (s *spool) silence() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.lastRead)
+}
+
+// abort is giveUp for the follower too.
+func (s *spool) abort(cause error) {
+	s.giveUp(cause)
+	s.source.Close()
+}
+
+// giveUp stops collecting, and leaves the rest of the body to the follower.
 func (s *spool) giveUp(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

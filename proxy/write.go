@@ -23,17 +23,44 @@ func (x *exchange) write() {
 	p := x.proxy
 	watch := x.rules.guards.Watch(p.life, &x.plan)
 	resp, err := x.forward(p.life) //nolint:bodyclose // relay closes it
-	if entry := aftermath(&x.plan, watch, resp, err); len(entry.Hard)+len(entry.Notes) > 0 {
-		p.journal.Append(context.WithoutCancel(p.life), entry)
-	}
+	entry := aftermath(&x.plan, watch, resp, err)
+	accepted := err == nil && resp.StatusCode < http.StatusBadRequest
+	x.makeFinal(entry, accepted)
 	if err != nil {
 		x.refuse(origin.Cause(err))
 		return
 	}
-	if x.plan.Route.OnWrite.Mode == policy.Through && resp.StatusCode < http.StatusBadRequest {
-		p.warm(x.plan.AsRead())
+	if accepted && resp.StatusCode != http.StatusSwitchingProtocols {
+		resp.Body = &lateBody{ReadCloser: resp.Body, onEnd: func() { x.makeFinal(journal.Entry{Hard: entry.Hard}, true) }}
 	}
 	x.relayDetached(resp)
+}
+
+func (x *exchange) makeFinal(entry journal.Entry, accepted bool) {
+	x.proxy.journal.Append(context.WithoutCancel(x.ctx), entry)
+	if accepted && x.plan.Route.OnWrite.Mode == policy.Through {
+		x.proxy.warm(x.plan.AsRead())
+	}
+}
+
+// stillWorking is how long the body of a write's answer must keep the proxy waiting to suggest that the origin sent
+// the head before it had done the work, as one does that reports its progress.
+const stillWorking = 10 * time.Millisecond
+
+// lateBody calls onEnd before it yields the last of such a body.
+type lateBody struct {
+	io.ReadCloser
+	onEnd  func()
+	waited time.Duration
+}
+
+func (b *lateBody) Read(p []byte) (int, error) {
+	start := time.Now()
+	n, err := b.ReadCloser.Read(p)
+	if b.waited += time.Since(start); err != nil && b.waited >= stillWorking {
+		b.onEnd()
+	}
+	return n, err
 }
 
 // aftermath is what the fleet has to learn from a write: the names that it purges and the IDs that it created.
