@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -70,6 +71,8 @@ func (r *reader) run() {
 		case <-r.life.Done():
 			return
 		}
+		// The first look-up wakes this goroutine ahead of other requests that are ready to run. Let them join.
+		runtime.Gosched()
 		for len(batch) < maxBatch && len(r.queue) > 0 {
 			batch = append(batch, <-r.queue)
 		}
