@@ -64,6 +64,7 @@ func (s *Server) serve(socket *socket) {
 	case err != nil:
 		_ = socket.Close()
 	case isHTTP2:
+		socket.coalesce()
 		s.http2.take(stream)
 	default:
 		c := newConn(socket, stream)

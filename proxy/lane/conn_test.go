@@ -1,11 +1,14 @@
 package lane
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -162,6 +165,29 @@ func TestHTTP2IsServedBesideTheLane(t *testing.T) {
 	if got := p.dial().ask(get("/")); got.status != http.StatusBadRequest || !strings.Contains(got.body, "HTTPS") {
 		t.Errorf("plain HTTP got %+v", got)
 	}
+}
+
+func TestCoalescedWritesArriveWholeAndBeforeTheClose(t *testing.T) {
+	serving, trusting := certificates()
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		socket := newSocket(NewServer(Options{}), far)
+		want := make([]byte, 3*batchSize)
+		_, _ = rand.Read(want)
+		go func() {
+			secure := tls.Server(socket, serving)
+			defer secure.Close()
+			if secure.Handshake() == nil {
+				socket.coalesce()
+				for piece := range slices.Chunk(want, 1000) {
+					_, _ = secure.Write(piece)
+				}
+			}
+		}()
+		if got, err := io.ReadAll(tls.Client(near, trusting)); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("got %d bytes of %d: %v", len(got), len(want), err)
+		}
+	})
 }
 
 const browserRequest = "GET /products/42?fields=name,price&lang=en HTTP/1.1\r\nHost: shop.example.com\r\n" +

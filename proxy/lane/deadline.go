@@ -23,6 +23,12 @@ func (d *deadline) setUsers(t time.Time) error {
 	return d.update()
 }
 
+func (d *deadline) hasUsers() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return !d.users.IsZero()
+}
+
 func (d *deadline) setOwn(t time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -1,7 +1,6 @@
 package lane
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"net/http"
@@ -121,10 +120,7 @@ func (c *conn) writeAnswer(front, back []byte) error {
 		_, err := c.socket.writeBoth(front, back)
 		return err
 	}
-	// crypto/tls makes a system call of each record, and a new connection's records are no larger than a packet.
-	batch := c.server.batches.Get().(*bufio.Writer)
-	defer c.server.batches.Put(batch)
-	return c.socket.inBatches(batch, func() error {
+	return c.socket.inOneBatch(func() error {
 		_, err := c.Write(front)
 		if err == nil && len(back) > 0 {
 			_, err = c.Write(back)

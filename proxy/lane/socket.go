@@ -1,8 +1,8 @@
 package lane
 
 import (
-	"bufio"
 	"errors"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -24,7 +24,7 @@ type socket struct {
 	server        *Server
 	direct        direct
 	reads, writes deadline
-	batch         *bufio.Writer // set during inBatches
+	gatherer      io.Writer // if it is set, it takes the writes and passes them on in batches
 
 	writing  sync.Mutex
 	patience time.Duration // how much longer writes may wait for the client
@@ -45,27 +45,11 @@ func (s *socket) Read(p []byte) (int, error) {
 }
 
 func (s *socket) Write(p []byte) (int, error) {
-	if s.batch != nil {
-		return s.batch.Write(p)
+	if s.gatherer != nil {
+		return s.gatherer.Write(p)
 	}
 	return s.writeBoth(p, nil)
 }
-
-// inBatches gathers what write writes to the socket. Nobody else may write meanwhile.
-func (s *socket) inBatches(batch *bufio.Writer, write func() error) error {
-	batch.Reset(unbatched{s})
-	s.batch = batch
-	err := write()
-	s.batch = nil
-	if err != nil {
-		return err
-	}
-	return batch.Flush()
-}
-
-type unbatched struct{ socket *socket }
-
-func (u unbatched) Write(p []byte) (int, error) { return u.socket.writeBoth(p, nil) }
 
 // writeBoth writes front and then back: with one system call and no timer, unless the client is behind.
 func (s *socket) writeBoth(front, back []byte) (int, error) {

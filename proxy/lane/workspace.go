@@ -14,9 +14,6 @@ const (
 
 	// recordSize is the most that one TLS record holds.
 	recordSize = 16 << 10
-
-	// batchSize is how much of an answer over TLS is written with one system call.
-	batchSize = 5 * recordSize
 )
 
 // A workspace is the memory needed to read and answer a request. A connection borrows one only while it has unread

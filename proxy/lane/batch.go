@@ -1,0 +1,75 @@
+package lane
+
+import (
+	"bufio"
+	"runtime"
+)
+
+// batchSize is the most that is gathered for one system call. Under TLS, each record would otherwise take a call of
+// its own, which costs more than encrypting it.
+const batchSize = 5 * recordSize
+
+type unbatched struct{ socket *socket }
+
+func (u unbatched) Write(p []byte) (int, error) { return u.socket.writeBoth(p, nil) }
+
+func (s *socket) beginBatch() *bufio.Writer {
+	batch := s.server.batches.Get().(*bufio.Writer)
+	batch.Reset(unbatched{s})
+	return batch
+}
+
+func (s *socket) endBatch(batch *bufio.Writer) error {
+	defer s.server.batches.Put(batch)
+	return batch.Flush()
+}
+
+// inOneBatch gathers what write writes to the socket. Nobody else may write meanwhile.
+func (s *socket) inOneBatch(write func() error) error {
+	batch := s.beginBatch()
+	s.gatherer = batch
+	err := write()
+	s.gatherer = nil
+	if err != nil {
+		return err
+	}
+	return s.endBatch(batch)
+}
+
+// A coalescer gathers an HTTP/2 connection's writes until the goroutines that are ready to run have had their turn.
+// net/http flushes after each answer's head and again after its body, however many other streams are about to follow.
+type coalescer struct {
+	socket *socket
+	turn   chan struct{} // a lock, but one on which testing/synctest lets time pass
+	batch  *bufio.Writer // if it is not nil, a flush is on its way
+	err    error
+}
+
+func (s *socket) coalesce() { s.gatherer = &coalescer{socket: s, turn: make(chan struct{}, 1)} }
+
+func (c *coalescer) Write(p []byte) (int, error) {
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
+	if c.err != nil {
+		return 0, c.err
+	}
+	if c.batch == nil {
+		c.batch = c.socket.beginBatch()
+		go c.flushSoon()
+	}
+	n, err := c.batch.Write(p)
+	// A write with a deadline cannot be put off. crypto/tls closes with one, so nothing is left behind.
+	if err == nil && c.socket.writes.hasUsers() {
+		err = c.batch.Flush()
+	}
+	return n, err
+}
+
+func (c *coalescer) flushSoon() {
+	runtime.Gosched()
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
+	if c.err, c.batch = c.socket.endBatch(c.batch), nil; c.err != nil {
+		_ = c.socket.Close() // or the server might not hear of it until the connection has been idle for long
+	}
+}
