@@ -7,6 +7,7 @@ import (
 	"forecache/internal/bench/conformance"
 	"forecache/internal/bench/endure"
 	"forecache/internal/bench/herd"
+	"forecache/internal/bench/final"
 	"forecache/internal/bench/speed"
 )
 
@@ -20,6 +21,14 @@ func runs() []run {
 		{"cdn", "the hit ratio of browsers' requests through CloudFront and ALB", callers.BehindCDN},
 		{"conformance", "the score in the npm package http-cache-tests", conformance.Run},
 		{speed.Name, "rates, CPU, latency and memory beside nginx and Varnish (-h lists its flags)", speed.Run},
+		{"consistency", "no read is older than an answered write, as instances come and go", final.Consistency},
+		{"write-delay", "what confirmations add to a write", final.WriteDelay},
+		{"write-noise", "hits while another instance takes 1,000 writes a second", final.WriteNoise},
+		{"write-through", "the next read on every instance is a hit with the new content", final.WriteThrough},
+		{"purge-cost", "a tag on 10 entries and on 500,000 (-entries)", final.PurgeCost},
+		{"million-purges", "the journal's bounds in Redis and in an instance", final.MillionPurges},
+		{"redis-faults", "Redis frozen, killed, emptied, restored, full and failed over, under the checker", final.Faults},
+		{"redis-eviction", "a tag purge while Redis evicts at random", final.Eviction},
 		{"stream", "a 1 GiB answer passes through in little memory", endure.Stream},
 		{"cold-keys", "ten thousand cold keys at once, within max_concurrency", endure.ColdKeys},
 		{"slow-readers", "large answers and clients that read a byte a second", endure.SlowReaders},

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"forecache/internal/certtest"
 )
 
 // patience bounds every wait for a server. It is long because tests share a loaded machine.
@@ -34,7 +36,7 @@ type Server struct {
 	dir     string
 	args    []string
 	user    *url.Userinfo
-	certs   *certificates // nil: no TLS
+	certs   *certtest.Pair // nil: no TLS
 	client  *redis.Client
 	process *exec.Cmd     // nil while the server is not running
 	exited  chan struct{} // closed when process has ended
@@ -94,7 +96,9 @@ func (s *Server) Addr() string { return "127.0.0.1:" + strconv.Itoa(s.port) }
 func (s *Server) URL() string {
 	u := url.URL{Scheme: "redis", User: s.user, Host: s.Addr()}
 	if s.certs != nil {
-		u.Scheme, u.RawQuery = "rediss", s.certs.query()
+		u.Scheme, u.RawQuery = "rediss", url.Values{
+			"tls_ca": {s.certs.Cert}, "tls_cert": {s.certs.Cert}, "tls_key": {s.certs.Key},
+		}.Encode()
 	}
 	return u.String()
 }
@@ -201,7 +205,7 @@ func (s *Server) tlsConfig() *tls.Config {
 	if s.certs == nil {
 		return nil
 	}
-	return s.certs.client
+	return s.certs.Client
 }
 
 func freePort() (int, error) {

@@ -83,15 +83,15 @@ func TestSingle(t *testing.T) {
 	expectWorking(t, c, Single)
 }
 
-func TestClusterIsFoundFromOneNode(t *testing.T) {
+func TestClusterIsFoundFromOneNodeAndOutlivesIt(t *testing.T) {
 	t.Parallel()
-	cluster := redistest.Run(t, redistest.StartCluster)
+	cluster := redistest.Run(t, redistest.StartReplicatedCluster)
 	c, _ := open(t, cluster.URL(), patient)
 	expectWorking(t, c, Cluster)
 	for i := range 100 {
 		must(t, set(c, strconv.Itoa(i)))
 	}
-	for _, node := range cluster.Nodes {
+	for _, node := range cluster.Nodes[:3] {
 		if n := node.Client().DBSize(t.Context()).Val(); n < 10 {
 			t.Errorf("a shard has %d of 100 keys", n)
 		}
@@ -100,6 +100,14 @@ func TestClusterIsFoundFromOneNode(t *testing.T) {
 	if got := numbered.Health().Error; !strings.Contains(got, "only database 0") {
 		t.Errorf("with a database number: %q", got)
 	}
+
+	key := "k"
+	for cluster.Primary(c.Key(key)) != cluster.Nodes[0] {
+		key += "k"
+	}
+	must(t, cluster.Failover(c.Key(key)))
+	redistest.Eventually(t, "a write to the new primary", func() bool { return set(c, key) == nil })
+	expectWorking(t, c, Cluster)
 }
 
 func TestSentinelIsFollowedThroughAFailover(t *testing.T) {

@@ -96,24 +96,16 @@ func (c *Conn) unhealthy(cause error) (health Health) {
 }
 
 func (c *Conn) inspect(ctx context.Context, s *session) (Health, error) {
-	var mu sync.Mutex
 	var primaries []info
-	ask := func(ctx context.Context, node *redis.Client) error {
-		fields, err := readInfo(ctx, node, s.topology)
-		mu.Lock()
-		defer mu.Unlock()
-		primaries = append(primaries, fields)
-		return err
-	}
-	err := s.run(ctx, c.timeout, func(ctx context.Context, client redis.UniversalClient) error {
+	err := s.run(ctx, c.timeout, func(ctx context.Context, client redis.UniversalClient) (err error) {
 		if cluster, ok := client.(*redis.ClusterClient); ok {
-			return cluster.ForEachMaster(ctx, ask)
+			primaries, err = readClusterInfo(ctx, cluster)
+			return err
 		}
-		return ask(ctx, client.(*redis.Client))
+		fields, err := readInfo(ctx, client.(*redis.Client), s.topology)
+		primaries = []info{fields}
+		return err
 	})
-	if err == nil && len(primaries) == 0 {
-		err = errors.New("the cluster has no primaries yet")
-	}
 	if err != nil {
 		if ctx.Err() == nil {
 			s.end(err)
@@ -154,6 +146,29 @@ func readInfo(ctx context.Context, node *redis.Client, topology Topology) (info,
 		return nil, errors.New("the cluster is down")
 	}
 	return fields, nil
+}
+
+// readClusterInfo fails unless every shard answers. A dead primary that has been replaced is still listed, as a
+// primary with no slots, so the answers are counted against the number that have some.
+func readClusterInfo(ctx context.Context, cluster *redis.ClusterClient) ([]info, error) {
+	var mu sync.Mutex
+	var primaries []info
+	err := cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
+		fields, err := readInfo(ctx, node, Cluster)
+		if err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			primaries = append(primaries, fields)
+		}
+		return err
+	})
+	if len(primaries) == 0 {
+		return nil, cmp.Or(err, errors.New("the cluster has no primaries yet"))
+	}
+	if shards := primaries[0].number("cluster_size"); shards > 0 && int64(len(primaries)) >= shards {
+		return primaries, nil
+	}
+	return primaries, err
 }
 
 func (i info) number(name string) int64 {

@@ -1,0 +1,124 @@
+package final
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"forecache/internal/rig"
+)
+
+const (
+	hotKeys  = 1000
+	turnTime = 2 * time.Second
+)
+
+// hotScript has wrk ask for the hot keys in turn.
+const hotScript = `
+local requests, n = {}, 0
+function init() for i = 1, %d do requests[i] = wrk.format("GET", "/plain/hot/" .. (i - 1)) end end
+function request() n = n %% #requests + 1 return requests[n] end
+`
+
+// WriteNoise measures hits on one instance while another takes 1,000 writes a second.
+//
+// The measured instance and wrk fill the first core, and the writer, Redis and the origin have the others. So the
+// rate falls by the share of a core that following the journal takes, and not by what the writes take from wrk.
+func WriteNoise(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string) error {
+	n, err := newNoise(ctx, r)
+	if err != nil {
+		return err
+	}
+	var rates, shares []float64
+	for range 7 {
+		quiet, quietErr := n.turn(ctx, nil)
+		noisy, noisyErr := n.turn(ctx, n.fleet[0])
+		if err := errors.Join(quietErr, noisyErr); err != nil {
+			return err
+		}
+		rates, shares = append(rates, quiet), append(shares, noisy/quiet)
+	}
+	rig.Exactly(report, "misses of hot entries", int(n.fetches.Load())-hotKeys, 0)
+	rig.AtLeast(report, "writes a second, in the slowest turn", n.slowestWrites, 980)
+	report.Note("hits a second with no writes, on a core shared with wrk", fmt.Sprintf("%.0f", median(rates)))
+	rig.AtLeast(report, "the share of that rate left with writes", median(shares), 0.9)
+	return nil
+}
+
+type noise struct {
+	*stage        // its fleet is the writer and the reader
+	script        string
+	fetches       atomic.Int64
+	written       atomic.Int64
+	slowestWrites float64
+}
+
+func newNoise(ctx context.Context, r *rig.Rig) (n *noise, err error) {
+	n = &noise{script: filepath.Join(r.Dir(), "hot.lua"), slowestWrites: math.Inf(1)}
+	if _, err := r.Binary(); err != nil {
+		return nil, err
+	}
+	// Whatever this process starts from now on inherits the cores.
+	pin := exec.Command("taskset", "-acp", fmt.Sprint("1-", runtime.NumCPU()-1), fmt.Sprint(os.Getpid()))
+	if err := errors.Join(pin.Run(), os.WriteFile(n.script, fmt.Appendf(nil, hotScript, hotKeys), 0o600)); err != nil {
+		return nil, fmt.Errorf("this run needs taskset and two cores: %w", err)
+	}
+	runtime.GOMAXPROCS(runtime.NumCPU() - 1)
+	reply := rig.Reply("", strings.Repeat("x", 1024))
+	n.stage, _, err = settledStage(ctx, r, setting{size: 1, origin: func(w http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodGet {
+			n.fetches.Add(1)
+			reply(w, req)
+		}
+	}})
+	if err != nil {
+		return nil, err
+	}
+	pinned := n.spec
+	pinned.CPUs = "0"
+	reader, err := r.Start(pinned)
+	if err != nil {
+		return nil, err
+	}
+	n.fleet = append(n.fleet, reader)
+	_, err = n.turn(ctx, nil) // fills the reader's memory
+	return n, err
+}
+
+// turn returns the reader's hits a second, while the writer, if there is one, takes writes.
+func (n *noise) turn(ctx context.Context, writer *rig.Instance) (float64, error) {
+	wrk, err := n.rig.Exec(rig.Command{
+		Args: []string{"wrk", "-t1", "-c64", "-d" + turnTime.String(), "-s", n.script, n.fleet[1].URL}, CPUs: "0",
+	})
+	if err != nil {
+		return 0, err
+	}
+	if writer != nil {
+		writes := rig.Load{Workers: 32, Rate: 1000, For: turnTime}.Run(ctx, func(_, _ int) error {
+			url := fmt.Sprint(writer.URL, "/plain/cold/", n.written.Add(1))
+			return n.client.Send(ctx, http.MethodPut, url, "{}").Expect(http.StatusOK)
+		})
+		n.slowestWrites, err = min(n.slowestWrites, writes.Rate()), writes.Err
+	}
+	if err := errors.Join(err, wrk.Wait(10*turnTime)); err != nil {
+		return 0, err
+	}
+	var rate float64
+	_, figure, _ := strings.Cut(wrk.Log(), "Requests/sec:")
+	if _, err := fmt.Sscan(figure, &rate); err != nil || strings.Contains(wrk.Log(), "Non-2xx") {
+		return 0, fmt.Errorf("wrk says:\n%s", wrk.Log())
+	}
+	return rate, nil
+}
+
+func median(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
