@@ -8,8 +8,8 @@ import (
 	"forecache/policy"
 )
 
-// buckets is the size of table.touched: 512 KiB.
-const buckets = 1 << 16
+// buckets is the size of table.touched: 64 KiB, small enough to stay in a core's cache.
+const buckets = 1 << 13
 
 // table remembers when each name was last purged. It has one writer at a time, which holds Journal.mu.
 type table struct {

@@ -32,31 +32,35 @@ function request() n = n %% #requests + 1 return requests[n] end
 
 // WriteNoise measures hits on one instance while another takes 1,000 writes a second.
 //
-// The measured instance and wrk fill the first core, and the writer, Redis and the origin have the others. So the
-// rate falls by the share of a core that following the journal takes, and not by what the writes take from wrk.
+// The measured instance and wrk fill the first core, and the writer, Redis and the origin have the others. Busy cores
+// can still slow each other, so a third kind of turn sends the writes to a separate fleet: what is lost there is the
+// machine's doing and not the journal's.
 func WriteNoise(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string) error {
 	n, err := newNoise(ctx, r)
 	if err != nil {
 		return err
 	}
-	var rates, shares []float64
+	var rates, ofQuiet, ofApart []float64
 	for range 7 {
 		quiet, quietErr := n.turn(ctx, nil)
 		noisy, noisyErr := n.turn(ctx, n.fleet[0])
-		if err := errors.Join(quietErr, noisyErr); err != nil {
+		apart, apartErr := n.turn(ctx, n.stranger)
+		if err := errors.Join(quietErr, noisyErr, apartErr); err != nil {
 			return err
 		}
-		rates, shares = append(rates, quiet), append(shares, noisy/quiet)
+		rates, ofQuiet, ofApart = append(rates, quiet), append(ofQuiet, noisy/quiet), append(ofApart, noisy/apart)
 	}
 	rig.Exactly(report, "misses of hot entries", int(n.fetches.Load())-hotKeys, 0)
 	rig.AtLeast(report, "writes a second, in the slowest turn", n.slowestWrites, 980)
 	report.Note("hits a second with no writes, on a core shared with wrk", fmt.Sprintf("%.0f", median(rates)))
-	rig.AtLeast(report, "the share of that rate left with writes", median(shares), 0.9)
+	rig.AtLeast(report, "the rate with writes, as a share of that", median(ofQuiet), 0.9)
+	report.Note("as a share of the rate with writes to a separate fleet", rig.Format(median(ofApart)))
 	return nil
 }
 
 type noise struct {
 	*stage        // its fleet is the writer and the reader
+	stranger      *rig.Instance
 	script        string
 	fetches       atomic.Int64
 	written       atomic.Int64
@@ -84,8 +88,11 @@ func newNoise(ctx context.Context, r *rig.Rig) (n *noise, err error) {
 	if err != nil {
 		return nil, err
 	}
-	pinned := n.spec
-	pinned.CPUs = "0"
+	pinned, apart := n.spec, n.spec
+	pinned.CPUs, apart.YAML = "0", strings.Replace(apart.YAML, "redis: {", "redis: {prefix: other, ", 1)
+	if n.stranger, err = r.Start(apart); err != nil {
+		return nil, err
+	}
 	reader, err := r.Start(pinned)
 	if err != nil {
 		return nil, err
