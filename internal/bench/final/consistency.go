@@ -14,6 +14,7 @@ import (
 // Consistency runs readers, writers and purgers while instances join, leave, pause and die. Then it does the same
 // to a build that does not wait for confirmations, which the checker must catch.
 func Consistency(ctx context.Context, r *rig.Rig, report *rig.Report, args []string) error {
+	const upsets = 32
 	flags := flag.NewFlagSet("consistency", flag.ContinueOnError)
 	operations := flags.Int("operations", 100_000, "how many to make")
 	seed := flags.Uint64("seed", 1, "chooses the operations and the upsets")
@@ -21,13 +22,13 @@ func Consistency(ctx context.Context, r *rig.Rig, report *rig.Report, args []str
 		return err
 	}
 
-	got, err := churn(ctx, r, setting{}, *operations, *seed)
+	got, err := churn(ctx, r, setting{}, *operations, upsets, *seed)
 	if err != nil {
 		return err
 	}
 	rig.AtLeast(report, "operations", got.reads+got.changes, 100_000)
 	report.Note("of which", fmt.Sprintf("%d writes and purges, %d reads, %d hits", got.changes, got.reads, got.hits))
-	report.Note("instances replaced, paused or killed", fmt.Sprint(got.upsets))
+	report.Note("instances replaced, paused or killed", fmt.Sprint(upsets))
 	rig.Exactly(report, "reads older than an answered write", got.stale, 0)
 	if got.stale > 0 {
 		report.Note("for example", got.example)
@@ -37,7 +38,7 @@ func Consistency(ctx context.Context, r *rig.Rig, report *rig.Report, args []str
 	if err != nil {
 		return err
 	}
-	if got, err = churn(ctx, unconfirmed, setting{}, *operations/2, *seed); err != nil {
+	if got, err = churn(ctx, unconfirmed, setting{}, *operations/2, upsets/2, *seed); err != nil {
 		return err
 	}
 	rig.AtLeast(report, fmt.Sprintf("the same with confirmations off, of %d reads", got.reads), got.stale, 1)
@@ -47,10 +48,11 @@ func Consistency(ctx context.Context, r *rig.Rig, report *rig.Report, args []str
 // churned is what one run of churn saw.
 type churned struct {
 	*checker
-	changes, upsets int
+	changes int
 }
 
-func churn(ctx context.Context, parent *rig.Rig, set setting, operations int, seed uint64) (churned, error) {
+// churn spreads the upsets evenly over the operations.
+func churn(ctx context.Context, parent *rig.Rig, set setting, operations, upsets int, seed uint64) (churned, error) {
 	r, err := parent.Sub()
 	if err != nil {
 		return churned{}, err
@@ -63,22 +65,17 @@ func churn(ctx context.Context, parent *rig.Rig, set setting, operations int, se
 		return churned{}, err
 	}
 
-	t := &traffic{stage: s, checker: c, seed: seed}
-	loaded, done := context.WithCancel(ctx)
-	var result rig.Result
-	go func() {
-		defer done()
-		result = t.run(loaded, rig.Load{Count: operations})
-	}()
-	dice, upsets := rand.New(rand.NewPCG(seed, 0)), 0
-	for ; err == nil && rig.Sleep(loaded, 300*time.Millisecond); upsets++ {
-		err = t.upset(upsets, dice.IntN(fleetSize))
+	t, dice := &traffic{stage: s, checker: c}, rand.New(rand.NewPCG(seed, 0))
+	for n := range upsets {
+		t.seed = dice.Uint64()
+		loaded := make(chan error)
+		go func() { loaded <- t.run(ctx, rig.Load{Count: operations / upsets}).Err }()
+		rig.Sleep(ctx, time.Duration(dice.IntN(50))*time.Millisecond)
+		if err := errors.Join(t.upset(n, dice.IntN(fleetSize)), <-loaded, ctx.Err()); err != nil {
+			return churned{}, err
+		}
 	}
-	<-loaded.Done()
-	if err := errors.Join(ctx.Err(), err); err != nil {
-		return churned{}, err
-	}
-	return churned{c, t.changes, upsets}, result.Err
+	return churned{c, t.changes}, nil
 }
 
 // upset does the next thing in a round of all that can happen to an instance.

@@ -43,7 +43,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestNoReadIsOlderThanAnAnsweredWrite(t *testing.T) {
-	got, err := churn(t.Context(), newRig(t), setting{timeout: patient}, 4000, 1)
+	got, err := churn(t.Context(), newRig(t), setting{timeout: patient}, 3000, 4, 1)
 	must(t, err)
 	if got.stale > 0 || got.hits == 0 || got.changes == 0 {
 		t.Errorf("%d stale reads, %d hits, %d changes: %s", got.stale, got.hits, got.changes, got.example)
