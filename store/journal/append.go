@@ -50,7 +50,7 @@ func (j *Journal) Append(ctx context.Context, e Entry) Receipt {
 		j.mu.Unlock()
 	}
 	// A purge that is kept can only be late. A kept ID is called missing by any instance that does not yet know that
-	// Redis is gone, so its write outwaits them.
+	// something is wrong, so its write outwaits them.
 	if receipt.Published || len(e.Notes) > 0 {
 		waitUntil(ctx, earliest, nil)
 	}

@@ -118,6 +118,7 @@ func TestACutOffInstanceKeepsItsPurgesAndCatchesUp(t *testing.T) {
 	heardByA, heardByB := a.listen(), b.listen()
 
 	link.Cut()
+	cut := time.Now()
 	if receipt := a.purge("a"); receipt.Published || receipt.Complete() || a.Synced() {
 		t.Errorf("receipt %+v, synced %v", receipt, a.Synced())
 	}
@@ -125,6 +126,9 @@ func TestACutOffInstanceKeepsItsPurgesAndCatchesUp(t *testing.T) {
 	a.expect(a.fetch("a"), Valid, "fetched since")
 	if a.note("7"); !heardByA.has("7") || !heardByA.has("interrupted") {
 		t.Errorf("its own follower heard %v", heardByA.heard)
+	}
+	if b.Now(t.Context()); !heardByB.has("lost") {
+		t.Errorf("a kept note is answered after %v, and the others do not know that they may lack it", time.Since(cut))
 	}
 	b.purge("b")
 	meanwhile := b.fetch("a")

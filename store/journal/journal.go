@@ -72,7 +72,7 @@ type Journal struct {
 	members   []Member
 	queue     []*batch // not yet in Redis, oldest first
 	keptNotes []byte
-	isolated  time.Time // when the others, if Redis has failed them too, will have noticed
+	isolated  time.Time // by when the others have lost Redis too, or have read that this member lapsed
 }
 
 // trust says whether the table may be used. It is replaced, never changed.

@@ -39,7 +39,7 @@ func (j *Journal) keep(items iter.Seq[item]) {
 func (j *Journal) cutOff(failed time.Time) {
 	j.interrupt()
 	j.setTrust(trust{alone: true})
-	j.isolated = failed.Add(confirmWithin)
+	j.isolated = failed.Add(memberFor + trustFor)
 	for _, b := range j.queue {
 		j.keep(decode(b.data))
 		b.receipt, b.earliest = j.keptReceipt(), j.isolated

@@ -60,7 +60,7 @@ func churn(ctx context.Context, parent *rig.Rig, set setting, operations, upsets
 	defer r.Close()
 	c := &checker{slowest: 50 * time.Millisecond}
 	set.origin = c.ServeHTTP
-	s, _, err := settledStage(ctx, r, set)
+	s, _, err := redisStage(r, set)
 	if err != nil {
 		return churned{}, err
 	}

@@ -69,8 +69,8 @@ func newStage(r *rig.Rig, set setting) (s *stage, err error) {
 	return s, err
 }
 
-// settledStage starts a Redis with the given arguments and a stage on it, and waits for the fleet to form.
-func settledStage(ctx context.Context, r *rig.Rig, set setting, args ...string) (*stage, *redistest.Server, error) {
+// redisStage starts a Redis with the given arguments, and a stage on it.
+func redisStage(r *rig.Rig, set setting, args ...string) (*stage, *redistest.Server, error) {
 	server, err := redistest.Start(args...)
 	if err != nil {
 		return nil, nil, err
@@ -78,6 +78,12 @@ func settledStage(ctx context.Context, r *rig.Rig, set setting, args ...string) 
 	r.OnClose(server.Close)
 	set.redis = server.URL()
 	s, err := newStage(r, set)
+	return s, server, err
+}
+
+// settledStage is redisStage once the journal's first second, in which writes are slow, has passed.
+func settledStage(ctx context.Context, r *rig.Rig, set setting, args ...string) (*stage, *redistest.Server, error) {
+	s, server, err := redisStage(r, set, args...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -91,7 +97,7 @@ func (s *stage) settle(ctx context.Context) error {
 		last = rig.Load{Workers: len(s.fleet), Count: len(s.fleet)}.Run(ctx, func(_, n int) error {
 			got, err := s.purge(ctx, s.fleet[n], selection{Tags: []string{"probe"}})
 			if err == nil && !got.by(len(s.fleet)) {
-				return fmt.Errorf("%d confirmed; the instance's log:\n%s", got.Confirmed, s.fleet[n].Log())
+				return fmt.Errorf("instance %d answered %d, with %d confirmed", n, got.status, got.Confirmed)
 			}
 			return err
 		}).Err
