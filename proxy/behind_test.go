@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,14 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
-
 	"forecache/internal/redistest"
 	"forecache/internal/rig"
 	"forecache/policy"
 	"forecache/proxy"
 	"forecache/store/conn"
-	"forecache/store/journal"
 	"forecache/store/outbox"
 )
 
@@ -85,20 +81,10 @@ func (f *behindFleet) start(secret string) (string, *outbox.Outbox) {
 	c, err := conn.Open(conn.Options{URL: f.redis.URL(), Timeout: 10 * time.Second}, nil)
 	f.must(err)
 	f.Cleanup(c.Close)
-	j := journal.Open(journal.Options{Conn: c, Log: zap.NewNop()})
-	f.Cleanup(j.Close)
 	box := outbox.New(outbox.Options{Conn: c, Secret: secret})
-	p := proxy.New(proxy.Options{Memory: 1 << 20, Conn: c, Journal: j, Outbox: box, Log: zap.NewNop()})
-	f.Cleanup(p.Close)
-
-	u, err := url.Parse(f.origin.URL)
-	f.must(err)
-	route := policy.DefaultRoute()
-	route.TTL, route.OnWrite.Mode = time.Hour, policy.Behind
-	route.Origin = &policy.Origin{URLs: []*url.URL{u}, Timeout: time.Minute, MaxConcurrency: 2}
-	routes, err := policy.NewRoutes(nil, &route, nil)
-	f.must(err)
-	f.must(p.Load(routes, func(*policy.Route) proxy.Observer { return unobserved{} }))
+	p := startProxy(f.T, f.origin, proxy.Options{Memory: 1 << 20, Conn: c, Outbox: box}, func(r *policy.Route) {
+		r.OnWrite.Mode, r.Origin.MaxConcurrency = policy.Behind, 2
+	})
 	server := httptest.NewServer(p)
 	f.Cleanup(server.Close)
 	return server.URL, box
