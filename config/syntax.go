@@ -23,7 +23,7 @@ func (d *decoder) parseYAML(data []byte) *yaml.Node {
 		case errors.Is(err, io.EOF):
 			return root
 		case err != nil:
-			d.syntaxError(err)
+			d.syntaxError(err, data)
 			return nil
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
@@ -36,16 +36,18 @@ func (d *decoder) parseYAML(data []byte) *yaml.Node {
 }
 
 // syntaxError reports the parser's complaint without the line's text, which may hold a secret.
-func (d *decoder) syntaxError(err error) {
+func (d *decoder) syntaxError(err error, data []byte) {
 	var syntax *yaml.LoadError
 	if !errors.As(err, &syntax) {
 		d.add(place{source: d.name}, "not valid YAML: %v", err)
 		return
 	}
 	message, line := syntax.Message, syntax.Mark.Line
-	switch {
+	switch habit, habitLine := foreignHabit(data, line); {
 	case syntax.Stage == yaml.ReaderStage:
 		message += "; save the file as UTF-8 text"
+	case habit != "":
+		message, line = habit, habitLine
 	case strings.Contains(message, "unknown anchor"), strings.Contains(syntax.ContextMsg, "alias"):
 		message = "* starts an alias, and no anchor has that name; put quotes around a value that starts with *"
 	case strings.Contains(syntax.ContextMsg, "flow"):
@@ -61,6 +63,30 @@ func (d *decoder) syntaxError(err error) {
 		message += "; indent with spaces, line up the keys of a block, and put quotes around a value with punctuation"
 	}
 	d.add(place{source: d.name, line: line}, "not valid YAML: %s", message)
+}
+
+// foreignHabit looks for what pasting and other formats bring in, up to the line where the parser gave up. The
+// parser's own words for these do not name them.
+func foreignHabit(data []byte, failed int) (message string, line int) {
+	isJSON := bytes.HasPrefix(bytes.TrimSpace(data), []byte("{"))
+	for text := range strings.Lines(string(data)) {
+		if line++; line > failed {
+			break
+		}
+		switch content := strings.TrimLeft(text, " \t"); {
+		case strings.HasPrefix(content, "#"):
+		case strings.HasPrefix(content, "```"):
+			return "this is a Markdown fence; remove it", line
+		case strings.HasPrefix(content, "//"), strings.HasPrefix(content, "/*"):
+			return "a comment starts with #, not with a slash", line
+		case line < failed-1: // inside quotes, the next two are no fault
+		case strings.Contains(text, "\u00a0"):
+			return "the line has a no-break space; type a plain one", line
+		case !isJSON && strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
+			return "the line is indented with a tab; use spaces", line
+		}
+	}
+	return "", 0
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

@@ -19,7 +19,7 @@ func (text) parse(s string) (text, error) {
 		return "", errors.New("is empty; give a value or remove it")
 	case strings.ContainsFunc(s, unicode.IsControl):
 		return "", errors.New("has a line break or a control character; write it on one line")
-	case strings.ContainsFunc(s, func(r rune) bool { return unicode.Is(unicode.Cf, r) }):
+	case strings.ContainsAny(s, "\u00ad\u200b\u2060\ufeff"):
 		return "", errors.New("has an invisible character; type it again")
 	case strings.IndexAny(s, "“”‘’„") == 0:
 		return "", errors.New(`has curly quotes, which YAML takes as part of the value; use straight ones: "`)
