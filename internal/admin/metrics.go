@@ -75,7 +75,8 @@ func (g gauges) origins(state State) {
 }
 
 func (g gauges) guard(s bloom.Status) {
-	g.set("guard_ids", "IDs listed by the source, and learned since.", float64(s.Listed+s.Learned))
+	g.set("guard_listed_ids", "IDs in the source's last listing.", float64(s.Listed))
+	g.set("guard_learned_ids", "IDs known from creates, pushes and reads.", float64(s.Learned))
 	g.set("guard_filter_bytes", "Size of the guard's filters.", float64(s.FilterBytes))
 	g.flag("guard_in_doubt", "1 while a strict guard works as probe.", s.Mode == policy.Strict && s.WorksAs != s.Mode)
 	g.flag("guard_rationing", "1 while probes are rationed.", s.Rationing)

@@ -90,6 +90,9 @@ func TestTheSplittingHeaderIsFoundAmongMadeUpOnes(t *testing.T) {
 	if len(splits) > suspectedHeaders || splits[0].Header != "X-Nonce" || splits[0].Misses != 1500 {
 		t.Errorf("got %+v, want X-Nonce first, with three misses in four", splits)
 	}
+	if n := len(m.routes()[0].advisor.splits.last); n != rememberedURLs {
+		t.Errorf("%d of 500 URLs are remembered, want %d", n, rememberedURLs)
+	}
 	if slices.ContainsFunc(splits, func(s Split) bool { return s.Header == "Accept" }) {
 		t.Error("a header that never changed is blamed")
 	}

@@ -32,48 +32,35 @@ type Split struct {
 // differ. It keeps hashes of values, never the values.
 type splitFinder struct {
 	mu       sync.Mutex
-	last     []sighting // indexed by the subject's hash; a newcomer takes the place
+	last     map[subject][]line
 	suspects []suspect
 }
 
-// sighting is a key that has been stored.
-type sighting struct {
-	subject uint64 // all of the key but the headers
-	lines   []line
+// subject is a hash of all of a key but its headers: what is asked for, and who asks.
+type subject uint64
+
+func subjectOf(plan *policy.Plan) subject {
+	var caller policy.Caller
+	if plan.Sharing == policy.PerCaller {
+		caller = plan.Caller()
+	}
+	return subject(hashOf(plan.Request.Target, string(caller[:]), string(plan.Request.Body)))
 }
 
+// line is a keyed header, with a hash of its value.
 type line struct {
 	header string
 	value  uint64
 }
 
-func sightingOf(plan *policy.Plan) sighting {
-	var caller policy.Caller
-	if plan.Sharing == policy.PerCaller {
-		caller = plan.Caller()
-	}
-	s := sighting{subject: hashOf(plan.Request.Target, string(caller[:]), string(plan.Request.Body))}
+func linesOf(plan *policy.Plan) []line {
+	var lines []line
 	for _, h := range plan.KeyedHeaders() {
-		if len(s.lines) < rememberedHeaders && len(h.Name) <= longestHeaderName && !policy.IsCredential(h.Name) {
-			s.lines = append(s.lines, line{strings.Clone(h.Name), hashOf(h.Value)})
+		if len(lines) < rememberedHeaders && len(h.Name) <= longestHeaderName && !policy.IsCredential(h.Name) {
+			lines = append(lines, line{strings.Clone(h.Name), hashOf(h.Value)})
 		}
 	}
-	return s
-}
-
-// differences names the headers that only one of two sightings of a subject has, or that have other values.
-func (s sighting) differences(other sighting) []string {
-	if s.subject != other.subject {
-		return nil
-	}
-	var headers []string
-	for _, l := range slices.Concat(s.lines, other.lines) {
-		if !slices.Contains(s.lines, l) || !slices.Contains(other.lines, l) {
-			headers = append(headers, l.header)
-		}
-	}
-	slices.Sort(headers)
-	return slices.Compact(headers)
+	return lines
 }
 
 type suspect struct {
@@ -87,17 +74,17 @@ type suspect struct {
 // missed records a cold miss. Of the headers that it blames, it returns the one that has caused the most misses, or
 // the zero Split.
 func (s *splitFinder) missed(plan *policy.Plan) Split {
-	now := sightingOf(plan)
+	about, lines := subjectOf(plan), linesOf(plan)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	slot := s.slot(now)
 	var worst suspect
-	for _, header := range now.differences(*slot) {
+	for _, header := range s.compare(about, lines) {
 		if blamed := s.blame(header); blamed.misses > worst.misses {
 			worst = blamed
 		}
 	}
-	if *slot = now; worst.misses == 0 {
+	s.remember(about, lines)
+	if worst.misses == 0 {
 		return Split{}
 	}
 	return worst.split()
@@ -105,17 +92,41 @@ func (s *splitFinder) missed(plan *policy.Plan) Split {
 
 // differences compares a request with the last one that was stored for its URL and caller, if that is remembered.
 func (s *splitFinder) differences(plan *policy.Plan) []string {
-	now := sightingOf(plan)
+	about, lines := subjectOf(plan), linesOf(plan)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return now.differences(*s.slot(now))
+	return s.compare(about, lines)
 }
 
-func (s *splitFinder) slot(of sighting) *sighting {
-	if s.last == nil {
-		s.last = make([]sighting, rememberedURLs)
+// compare names the headers that have come, gone or changed since the subject was last seen.
+func (s *splitFinder) compare(about subject, lines []line) []string {
+	before, seen := s.last[about]
+	if !seen {
+		return nil
 	}
-	return &s.last[of.subject%rememberedURLs]
+	var headers []string
+	for _, l := range slices.Concat(before, lines) {
+		if !slices.Contains(before, l) || !slices.Contains(lines, l) {
+			headers = append(headers, l.header)
+		}
+	}
+	slices.Sort(headers)
+	return slices.Compact(headers)
+}
+
+func (s *splitFinder) remember(about subject, lines []line) {
+	if s.last == nil {
+		s.last = map[subject][]line{}
+	}
+	s.last[about] = lines
+	for other := range s.last { // in no order, so the one that is forgotten is any
+		if len(s.last) <= rememberedURLs {
+			break
+		}
+		if other != about {
+			delete(s.last, other)
+		}
+	}
 }
 
 func (s *splitFinder) blame(header string) suspect {

@@ -85,18 +85,24 @@ function shapes({ tone, shape, top, bottom }, point) {
   return [
     outline && svg("polygon", { class: `${shape} ${tone}`, points: outline.join(" ") }),
     shape !== "band" && svg("path", { class: `trace ${tone}`, d: line(top, point) }),
+    shape === "trace" && svg("path", { class: `trace dots ${tone}`, d: dots(top, point) }),
   ];
 }
 
-// line starts each stretch with a stroke of no length, which shows a lone value as a dot.
 function line(values, point) {
   let previous = -Infinity;
   return values.map((value, i) => {
     if (value === undefined) return "";
-    const step = i - previous > longestGap ? `M${point(value, i)}h0` : `L${point(value, i)}`;
+    const command = i - previous > longestGap ? "M" : "L";
     previous = i;
-    return step;
+    return command + point(value, i);
   }).join("");
+}
+
+// dots marks each value that has no neighbor with a stroke of no length.
+function dots(values, point) {
+  const lone = (i) => values[i] !== undefined && values[i - 1] === undefined && values[i + 1] === undefined;
+  return values.map((value, i) => (lone(i) ? `M${point(value, i)}h0` : "")).join("");
 }
 
 const gridLine = (y, label) => [

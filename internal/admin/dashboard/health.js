@@ -27,7 +27,7 @@ function fleet({ fleet: { members, synced }, redis }) {
   const cutOff = redis && !synced;
   return [
     heading("Fleet", cutOff ? pill("warn", "cut off") : pill("good", plural(members.length, "instance"))),
-    html("ul", { class: "lines" }, members.map((member) =>
+    html("ul", { class: "lines" }, members.toSorted((a, b) => a.id.localeCompare(b.id)).map((member) =>
       html("li", {},
         dot(cutOff && !member.self ? "quiet" : "good", code(member.id)),
         member.self && muted("this one")))),

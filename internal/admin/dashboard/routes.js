@@ -6,6 +6,7 @@ import { advice, bar, code, muted, pill } from "./parts.js";
 import { outcomes } from "./traffic.js";
 
 const reasonsShown = 2; // the others are a click away
+const usualColdShare = 0.1; // every entry starts cold, so up to this share of the reads needs no advice
 
 // Refusing an ID that does not exist is the guard's work, and no miss to be mended.
 const unknownID = "unknown-id";
@@ -44,20 +45,22 @@ function guardState(guard, route) {
   const demoted = guard.works_as !== guard.mode;
   const troubled = demoted || guard.rationing || guard.source_error;
   return [
-    muted(pill(troubled ? "warn" : "good", `${guard.mode} guard`),
-      ` ${plural(guard.listed + guard.learned, "ID")}`, refused > 0 && ` · ${count(refused)} refused`),
+    muted(pill(troubled ? "warn" : "good", `${guard.mode} guard`), refused > 0 && ` ${count(refused)} refused`),
+    muted(`${plural(guard.listed, "ID")} listed, ${count(guard.learned)} learned`),
     demoted && muted(`Works as ${guard.works_as}: ${guard.doubt}.`),
     guard.rationing && muted("Rationing probes: made-up IDs are coming fast."),
     guard.source_error && muted(`The source failed: ${guard.source_error}`),
   ];
 }
 
-function reasons({ misses, split_by: splits, requests }) {
-  // A miss that a header caused is also a cold one. The header says more, so it comes first.
-  const all = misses.filter((miss) => miss.reason !== unknownID).flatMap((miss) => [
-    ...(miss.reason === "cold" ? splits : []).map((split) => ({ ...split, reason: split.header, count: split.misses })),
-    miss,
-  ]).map(reason);
+function reasons({ misses, split_by: splits, requests, reads }) {
+  const isUsual = (miss) => miss.reason === "cold" && miss.count <= usualColdShare * reads;
+  // A miss that a header caused is also a cold one. The header says more, so it counts double in the order.
+  const all = [
+    ...splits.map((split) => ({ ...split, reason: split.header, count: split.misses, rank: 2 * split.misses })),
+    ...misses.filter((miss) => miss.reason !== unknownID)
+      .map((miss) => ({ ...miss, rank: miss.count, advice: !isUsual(miss) && miss.advice })),
+  ].sort((a, b) => b.rank - a.rank).map(reason);
   if (all.length === 0) return muted(requests > 0 ? "No misses." : "No requests yet.");
   const more = all.slice(reasonsShown);
   return [
