@@ -101,7 +101,8 @@ func leadsTo(note *store.Record, vary policy.Vary, r *store.Record) bool {
 func (f *fetch) mark(res result) *store.Record {
 	now := policy.At(time.Now())
 	switch sharing := f.plan.Sharing; {
-	case res.Reason == policy.BuffersFull, res.Reason == policy.UncachedMethod, policy.AboutRequest(res.status):
+	case res.Reason == policy.BuffersFull, res.Reason == policy.UncachedMethod,
+		res.response != nil && policy.AboutRequest(res.response.StatusCode): // not a 304 that confirmed the record
 		return nil // the cause is not in the entry, and the next request may well fill it
 	case sharing == policy.PublicOnly || sharing == policy.AmongCallers:
 		// What one caller is told must not end, or mark, what the others share.
