@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -57,18 +56,7 @@ func (p *Proxy) sendQueued(
 	req := p.outbound(plan, d.Write.Header.Get(requestIDHeader))
 	req.Header.Set(idempotencyHeader, d.Write.Header.Get(idempotencyHeader)) // even if Connection names it
 	req.Header.Set(sequenceHeader, d.ID.String())
-	if body := d.Write.Body; len(body) > 0 {
-		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	}
-
-	sent := time.Now()
-	resp, err := route.roundTrip(ctx, req)
-	fetch := Fetch{Plan: plan, Cause: policy.WriteBehind, Elapsed: time.Since(sent), Reason: policy.IsWrite}
-	if err == nil {
-		fetch.Status = resp.StatusCode
-	}
-	route.observer.Fetched(&fetch)
-	return resp, err
+	return route.relayed(ctx, req, plan, policy.WriteBehind)
 }
 
 // discard reads a body that is short and prompt to its end, so that its connection can be used again.

@@ -95,14 +95,10 @@ func (x *exchange) send(a *lane.Answer) {
 func (x *exchange) setHeader(a *lane.Answer) http.Header {
 	header := x.w.Header()
 	header["Content-Type"] = nil // or net/http would guess one where the origin gave none
-	values := make([]string, 0, 16)
+	add := adder(header, 16)
 	for _, lines := range [...]string{a.Head, string(a.Fields)} {
 		for name, value := range store.Lines(lines) {
-			if values = append(values, value); header[name] == nil {
-				header[name] = values[len(values)-1 : len(values) : len(values)] // one allocation for all of them
-			} else {
-				header[name] = append(header[name], value)
-			}
+			add(name, value)
 		}
 	}
 	return header

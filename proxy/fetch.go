@@ -137,9 +137,6 @@ func (f *fetch) send(ctx context.Context, validators http.Header, verbatim bool)
 	} else {
 		askForWhole(req, f.plan, validators)
 	}
-	if body := f.plan.Request.Body; len(body) > 0 {
-		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	}
 	return f.route.roundTrip(f.leader.trace(ctx), req)
 }
 

@@ -7,22 +7,16 @@ import (
 	"net/http"
 	"net/textproto"
 	"strings"
+	"time"
 
 	"forecache/policy"
 	"forecache/proxy/origin"
 )
 
-// outbound makes the request that a plan sends to the origin, without a body.
+// outbound makes the request that a plan sends to the origin, with as much of a body as the plan holds.
 func (p *Proxy) outbound(plan *policy.Plan, requestID string) *http.Request {
 	header := make(http.Header, len(plan.Header)+4)
-	values := make([]string, 0, len(plan.Header)+4) // one allocation for all of them
-	add := func(name, value string) {
-		if values = append(values, value); header[name] == nil {
-			header[name] = values[len(values)-1 : len(values) : len(values)]
-		} else {
-			header[name] = append(header[name], value)
-		}
-	}
+	add := adder(header, len(plan.Header)+4)
 	for _, f := range plan.Header {
 		if f.Name == "If-Match" || f.Name == "If-None-Match" {
 			f.Value = policy.OriginTags(f.Value)
@@ -42,10 +36,25 @@ func (p *Proxy) outbound(plan *policy.Plan, requestID string) *http.Request {
 
 	req := &http.Request{Method: plan.Request.Method, URL: origin.URL(plan.Target()), Header: header}
 	req.ProtoMajor, req.ProtoMinor = 1, 1 // or the transport would not wait for a 100 Continue
+	if body := plan.Request.Body; len(body) > 0 {
+		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
 	if plan.Route.Origin.PreserveHost {
 		req.Host = plan.Request.Host
 	}
 	return req
+}
+
+// adder returns an Add for canonical names, which makes one allocation for the first n values together.
+func adder(header http.Header, n int) func(name, value string) {
+	values := make([]string, 0, n)
+	return func(name, value string) {
+		if values = append(values, value); header[name] == nil {
+			header[name] = values[len(values)-1 : len(values) : len(values)]
+		} else {
+			header[name] = append(header[name], value)
+		}
+	}
 }
 
 // forwarded is the client's request as it is passed on, with a body that streams.
@@ -75,6 +84,18 @@ func (r *route) roundTrip(ctx context.Context, req *http.Request) (*http.Respons
 		dropHopByHop(resp.Header)
 		r.grants.learn(req.Header, resp.Header)
 	}
+	return resp, err
+}
+
+// relayed is roundTrip for a request whose answer is not for the cache, and so is done with once its head has come.
+func (r *route) relayed(ctx context.Context, req *http.Request, plan *policy.Plan, why policy.Reason) (*http.Response, error) {
+	sent := time.Now()
+	resp, err := r.roundTrip(ctx, req)
+	call := Fetch{Plan: plan, Cause: why, Elapsed: time.Since(sent), Reason: why}
+	if err == nil {
+		call.Status = resp.StatusCode
+	}
+	r.observer.Fetched(&call)
 	return resp, err
 }
 

@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"forecache/bloom"
 	"forecache/policy"
@@ -53,16 +52,10 @@ func (x *exchange) probe() (*bloom.Ticket, policy.Reason) {
 func (x *exchange) forward(ctx context.Context) (*http.Response, error) {
 	hints := newInformant(x)
 	defer hints.mute()
-	sent := time.Now()
-	resp, err := x.route.roundTrip(hints.trace(ctx), x.forwarded())
-
-	outcome := &x.event.Outcome
+	resp, err := x.route.relayed(hints.trace(ctx), x.forwarded(), &x.plan, x.event.Outcome.Reason)
 	if err == nil {
-		outcome.OriginStatus = resp.StatusCode
+		x.event.Outcome.OriginStatus = resp.StatusCode
 	}
-	x.route.observer.Fetched(&Fetch{
-		Plan: &x.plan, Cause: outcome.Reason, Status: outcome.OriginStatus, Elapsed: time.Since(sent), Reason: outcome.Reason,
-	})
 	return resp, err
 }
 
