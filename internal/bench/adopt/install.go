@@ -13,14 +13,17 @@ import (
 	"forecache/internal/rig"
 )
 
-// installScript runs in the checkout, and fills the folder $1.
-const installScript = `set -e
+// These run in the checkout, and fill the folder $1.
+const (
+	installForecache = `
 git clone --quiet "file://$(git rev-parse --show-toplevel)" "$1/clone"
 (cd "$1/clone" && GOBIN="$1/bin" go install .)
-rm -rf "$1/clone"
+rm -rf "$1/clone"`
+
+	installJSONServer = `
 npm install --silent --prefix "$1" json-server@0.17.4
-echo '{"posts": [{"id": 1, "title": "one"}, {"id": 2, "title": "two"}]}' >"$1/db.json"
-`
+echo '{"posts": [{"id": 1, "title": "one"}, {"id": 2, "title": "two"}]}' >"$1/db.json"`
+)
 
 // json-server says no-cache on everything.
 const installConfig = `
@@ -36,14 +39,14 @@ routes:
 `
 
 // Install has go install build the last commit from a clone, and runs two instances of it in front of json-server.
-// With an argument it runs that binary instead, such as one from a package.
+// Given the absolute path of a binary it runs that instead, such as one from a package.
 func Install(ctx context.Context, r *rig.Rig, report *rig.Report, args []string) error {
-	if out, err := exec.CommandContext(ctx, "sh", "-c", installScript, "sh", r.Dir()).CombinedOutput(); err != nil {
-		return fmt.Errorf("installing, which needs git and npm: %w\n%s", err, out)
-	}
-	binary := filepath.Join(r.Dir(), "bin", "forecache")
+	binary, script := filepath.Join(r.Dir(), "bin", "forecache"), installJSONServer+installForecache
 	if len(args) > 0 {
-		binary = args[0]
+		binary, script = args[0], installJSONServer
+	}
+	if out, err := exec.CommandContext(ctx, "sh", "-ec", script, "sh", r.Dir()).CombinedOutput(); err != nil {
+		return fmt.Errorf("installing, which needs git and npm: %w\n%s", err, out)
 	}
 	origin, err := startJSONServer(ctx, r)
 	if err != nil {
