@@ -43,7 +43,7 @@ func (g *Guard) idsOfItem(item gjson.Result) (keys []filter.Key) {
 	}
 	for _, path := range paths {
 		err := source.EachID(item.Get(path), func(id string) error {
-			keys = append(keys, filter.KeyOf(id))
+			keys = filter.AppendListed(keys, id)
 			return nil
 		})
 		if err != nil {

@@ -13,7 +13,6 @@ import (
 	"forecache/bloom/filter"
 	"forecache/bloom/probe"
 	"forecache/policy"
-	"forecache/store/journal"
 )
 
 // Verdict is what the guard makes of a read.
@@ -113,16 +112,6 @@ func (g *Guard) Probe(ctx context.Context, id string) (*Ticket, Verdict) {
 		return nil, Throttled
 	}
 	return &Ticket{family: g.family, key: key}, Proceed
-}
-
-// Add tells every instance that the IDs exist.
-func (g *Guard) Add(ctx context.Context, ids []string) journal.Receipt {
-	keys := make([]filter.Key, len(ids))
-	for i, id := range ids {
-		keys[i] = filter.KeyOf(id)
-	}
-	notes := notesOf(g.family.topic, noteCreated, keys...)
-	return g.family.deps.Journal.Append(ctx, journal.Entry{Hard: Purges(notes), Notes: notes})
 }
 
 // Ticket is one probe's place in the budget.

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"forecache/bloom/filter"
 	"forecache/bloom/source"
 	"forecache/policy"
 	"forecache/store/conn"
@@ -98,5 +99,10 @@ func (gs *Guards) Add(ctx context.Context, label string, ids []string) (journal.
 	if route == nil || gs.For(route) == nil {
 		return journal.Receipt{}, fmt.Errorf("%.200q is unknown or has no guard", label)
 	}
-	return gs.For(route).Add(ctx, ids), nil
+	var keys []filter.Key
+	for _, id := range ids {
+		keys = filter.AppendListed(keys, id)
+	}
+	notes := notesOf(gs.For(route).family.topic, noteCreated, keys...)
+	return gs.journal.Append(ctx, journal.Entry{Hard: Purges(notes), Notes: notes}), nil
 }

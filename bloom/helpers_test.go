@@ -206,7 +206,9 @@ func (in *instance) create(id string) {
 }
 
 func (in *instance) push(ids ...string) {
-	in.guards.For(in.guards.routes.ByLabel(users)).Add(context.Background(), ids)
+	if _, err := in.guards.Add(context.Background(), users, ids); err != nil {
+		in.t.Error(err)
+	}
 }
 
 // oneLease stands for the fleet's lease, for instances in one process.

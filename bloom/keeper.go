@@ -3,6 +3,7 @@ package bloom
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"time"
 
 	"go.uber.org/zap"
@@ -33,6 +34,7 @@ type keeper struct {
 	failedToPublish time.Time
 	early           *rate.Limiter
 	reported        Doubt
+	tidied          time.Time // the Listed of the snapshot after which memory was last returned
 }
 
 func newKeeper(f *family) *keeper {
@@ -45,6 +47,7 @@ func newKeeper(f *family) *keeper {
 
 func (k *keeper) step(ctx context.Context) {
 	defer k.report()
+	defer k.returnMemory()
 	switch now := time.Now(); {
 	case k.store == nil:
 		if k.isDue() {
@@ -179,6 +182,16 @@ func (k *keeper) publish(ctx context.Context, old *snapshot.Manifest) error {
 	}
 	k.considered = m.Sum
 	return nil
+}
+
+// returnMemory hands back what was used to make or load a large filter. The runtime would keep as much again as the
+// filter's size until its next collection, which a flood of refusals, allocating nothing, does not bring on.
+func (k *keeper) returnMemory() {
+	const large = 16 << 20
+	if current, _ := k.knowledge.state(time.Now()); current.Size() >= large && !current.Listed.Equal(k.tidied) {
+		k.tidied = current.Listed
+		debug.FreeOSMemory()
+	}
 }
 
 func (k *keeper) report() {

@@ -76,9 +76,6 @@ func (k *knowledge) wantVersion(version string) {
 func (k *knowledge) hear(kind noteKind, keys ...filter.Key) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if kind == noteLate {
-		k.lateAt = time.Now()
-	}
 	k.apply(k.view, kind, keys)
 	if k.draft != nil {
 		k.apply(k.draft, kind, keys)
@@ -100,6 +97,9 @@ func (k *knowledge) mayBeCreating(now time.Time) bool {
 }
 
 func (k *knowledge) apply(v *view, kind noteKind, keys []filter.Key) {
+	if kind == noteLate {
+		k.lateAt = time.Now()
+	}
 	switch {
 	case (kind == noteMissed || kind == noteLate) && k.strict:
 		v.raise(MissedCreate)

@@ -66,9 +66,11 @@ func (k *keeper) list(ctx context.Context, b *build) (source.Summary, error) {
 	}
 	builder := filter.NewBuilder(k.falsePositives/2, expected) // either of two listings can give a false positive
 	summary, err := k.source.Load().Read(ctx, func(id string) {
-		key := filter.KeyOf(id)
-		builder.Add(key)
-		delete(b.unlisted, key)
+		var room [2]filter.Key
+		for _, key := range filter.AppendListed(room[:0], id) {
+			builder.Add(key)
+			delete(b.unlisted, key)
+		}
 	})
 	if err != nil {
 		return summary, err

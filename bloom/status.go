@@ -63,10 +63,8 @@ func (g *Guard) Status() Status {
 	if s.Mode == policy.Strict && doubt != NoDoubt {
 		s.WorksAs, s.Doubt = policy.Probe, doubt
 	}
-	for i, listing := range current.Listings {
-		if s.FilterBytes += listing.Digest().Size; i == 0 {
-			s.Listed = listing.Len()
-		}
+	if current.Listings != nil {
+		s.Listed, s.FilterBytes = current.Listings[0].Len(), current.Size()
 	}
 	if text := f.sourceError.Load(); text != nil {
 		s.SourceError = *text

@@ -4,6 +4,7 @@ package filter
 import (
 	"encoding/binary"
 	"errors"
+	"net/url"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -46,6 +47,17 @@ func KeyOf(id string) Key {
 		return KeyOf(string(folded)) // without its hyphens, this UUID is a number
 	}
 	return Key(xxhash.Sum64(folded))
+}
+
+// AppendListed appends the keys of an ID as the origin or its operator gave it. One with escapes in it has two, since
+// some APIs keep a slug in the form that it has in a URL.
+func AppendListed(keys []Key, id string) []Key {
+	if strings.Contains(id, "%") {
+		if decoded, err := url.PathUnescape(id); err == nil {
+			keys = append(keys, KeyOf(decoded))
+		}
+	}
+	return append(keys, KeyOf(id))
 }
 
 // Stems returns the shorter IDs that some frameworks would find in id: 7 in 7.json, 7;v=2, 7,8, 7:cancel and

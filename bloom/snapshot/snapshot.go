@@ -34,6 +34,14 @@ func (s *Snapshot) Has(key filter.Key) bool {
 	return found
 }
 
+// Size is the memory that the listings take, in bytes.
+func (s *Snapshot) Size() (size int64) {
+	for _, listing := range s.Listings {
+		size += listing.Digest().Size
+	}
+	return size
+}
+
 // About says where a snapshot comes from.
 type About struct {
 	Version  string        `json:"version"`  // of the settings, and of the content of an ID file

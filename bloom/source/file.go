@@ -47,7 +47,7 @@ func readLines(r io.Reader, emit func(string) error) error {
 	lines.Split(splitLines)
 	number := 1
 	for ; lines.Scan(); number++ {
-		id := strings.TrimSpace(lines.Text())
+		id := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\uFEFF")) // files that were joined have several
 		if id == "" || strings.HasPrefix(id, "# ") {
 			continue
 		}

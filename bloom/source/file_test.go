@@ -12,6 +12,7 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"1\ncafé\n":                            "1|café",
 		"\uFEFF1\r\n\r\n café \r\n":            "1|café",
+		"\uFEFF1\n\uFEFF2":                     "1|2",
 		"1\rcafé":                              "1|café",
 		"# the IDs, by hand\n#1\na b\n":        "#1|a b",
 		"\xff\xfe1\x00\r\x00\n\x00\xe9\x00":    "1|é",

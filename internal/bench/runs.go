@@ -8,6 +8,7 @@ import (
 	"forecache/internal/bench/endure"
 	"forecache/internal/bench/herd"
 	"forecache/internal/bench/final"
+	"forecache/internal/bench/guard"
 	"forecache/internal/bench/speed"
 )
 
@@ -29,6 +30,11 @@ func runs() []run {
 		{"million-purges", "the journal's bounds in Redis and in an instance", final.MillionPurges},
 		{"redis-faults", "Redis frozen, killed, emptied, restored, full and failed over, under the checker", final.Faults},
 		{"redis-eviction", "a tag purge while Redis evicts at random", final.Eviction},
+		{"guard-made-up", "20,000 made-up IDs against 50,000 real ones, on four strict instances", guard.MadeUp},
+		{"guard-probe", "the probe budget under a flood, and from cold", guard.Probe},
+		{"guard-creates", "10,000 creates, each read at once elsewhere, across rebuilds and a FLUSHALL", guard.Creates},
+		{"guard-large", "ten million IDs: false positives, memory and a new instance's start", guard.Large},
+		{"guard-rate", "the rate of refusals beside that of hits", guard.Rate},
 		{"stream", "a 1 GiB answer passes through in little memory", endure.Stream},
 		{"cold-keys", "ten thousand cold keys at once, within max_concurrency", endure.ColdKeys},
 		{"slow-readers", "large answers and clients that read a byte a second", endure.SlowReaders},

@@ -1,0 +1,29 @@
+package guard
+
+import (
+	"net/http"
+	"testing"
+
+	"forecache/internal/redistest"
+	"forecache/internal/rig"
+)
+
+func TestAnIDCreatedThroughOneProcessIsReadThroughAnother(t *testing.T) {
+	redistest.Need(t)
+	r := rig.ForTest(t)
+	st, err := scene{products: 10, pageSize: 10, guard: strict("1h")}.open(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fleet, err := st.startGuarding(t.Context(), r, 2)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id := 10; id < 30; id++ {
+		st.get(t.Context(), fleet[1], id)
+		st.client.Send(t.Context(), http.MethodPost, fleet[0].URL+"/products", "{}")
+		if err := st.get(t.Context(), fleet[1], id).Expect(http.StatusOK); err != nil {
+			t.Fatalf("product %d: %v\n%s%s", id, err, fleet[0].Log(), fleet[1].Log())
+		}
+	}
+}
