@@ -95,6 +95,21 @@ func TestIDsSurviveTheLossOfRedis(t *testing.T) {
 	late.wantRefused(false, "2", "before", "during")
 }
 
+func TestAnIDCreatedThroughAnInstanceThatIsBrieflyCutOffIsNotRefused(t *testing.T) {
+	t.Parallel()
+	server := redistest.Real(t)
+	link := redistest.NewLink(t, server)
+	f := &fleet{t: t, url: server.URL(), shop: &shop{ids: []string{"1"}}, guard: strictGuard(time.Hour)}
+	connected := f.join()
+	f.url = link.URL()
+	cutOff := f.join()
+	awaitStrict(t, connected, cutOff)
+
+	link.Cut()
+	cutOff.create("2")
+	connected.wantRefused(false, "2")
+}
+
 func TestAnEvictedSnapshotIsPublishedAgain(t *testing.T) {
 	_, server, a, _ := startFleet(t)
 	keys := func() []string { return server.Client().Keys(t.Context(), "*:guard:*:listed:*").Val() }

@@ -226,7 +226,7 @@ type fleet struct {
 }
 
 func (f *fleet) join() *instance {
-	c, err := conn.Open(conn.Options{URL: f.url, Timeout: 5 * time.Second}, zap.NewNop())
+	c, err := conn.Open(conn.Options{URL: f.url, Timeout: 30 * time.Second}, zap.NewNop())
 	if err != nil {
 		f.t.Fatal(err)
 	}

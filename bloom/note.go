@@ -47,10 +47,11 @@ func Purges(notes []journal.Note) (names []policy.Name) {
 }
 
 // readNote decodes a note, if it concerns the topic. One that cannot be read may have carried an ID, and so may those
-// that the journal has lost, which it reports under policy.Everything.
+// that the journal has lost, which it reports under policy.Everything. An instance that has fallen silent may still
+// be creating.
 func readNote(topic policy.Name, note journal.Note) (kind noteKind, keys []filter.Key, concerns bool) {
 	if note.Topic != topic {
-		return noteMissed, nil, note.Topic == policy.Everything
+		return noteLate, nil, note.Topic == policy.Everything
 	}
 	if len(note.Data) == 0 {
 		return noteMissed, nil, true

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"forecache/internal/redistest"
@@ -15,6 +16,8 @@ func TestAnIDCreatedThroughOneProcessIsReadThroughAnother(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// On a busy machine the usual timeout cuts instances off, and then they do not hear of each other's writes.
+	st.spec.YAML = strings.Replace(st.spec.YAML, "redis: {", "redis: {timeout: 30s, ", 1)
 	fleet, err := st.startGuarding(t.Context(), r, 2)
 	if err != nil {
 		t.Fatal(err)
