@@ -162,8 +162,8 @@ func (f *family) Interrupted() {
 	f.creates.abandon(now) // their ends may be among what is missed
 }
 
-func (f *family) announce(ctx context.Context, notes ...journal.Note) journal.Receipt {
-	return f.deps.Journal.Append(ctx, journal.Entry{Notes: notes})
+func (f *family) announce(ctx context.Context, notes ...journal.Note) {
+	f.deps.Journal.Append(ctx, journal.Entry{Notes: notes})
 }
 
 func (f *family) sawExist(key filter.Key) {

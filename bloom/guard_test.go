@@ -31,7 +31,8 @@ func inBubble(t *testing.T, s *shop, test func(*testing.T, *instance)) {
 
 func TestOnlyIDsThatNoOriginCouldMeanAreRefused(t *testing.T) {
 	inBubble(t, &shop{ids: []string{"1", "café", "a/b", "%c3%a0-b"}}, func(t *testing.T, in *instance) {
-		in.wantRefused(false, "1", "%31", "1/", "01", "1.json", "1-ann", "CAF%C3%89", "a%2Fb", "me", "me.json", "%C3%A0-b")
+		in.wantRefused(false, "1", "%31", "1/", "01", "1.json", "1-ann", "me", "me.json")
+		in.wantRefused(false, "CAF%C3%89", "a%2Fb", "%C3%A0-b")
 		in.wantRefused(true, "2", "2.json", "%2531", "a%252Fb")
 		g := in.guards.byIndex[0]
 		if n := testing.AllocsPerRun(10, func() { g.Check("Made-Up.json") }); n > 0 {

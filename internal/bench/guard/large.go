@@ -71,7 +71,8 @@ func (st *stage) reportErrors(ctx context.Context, report *rig.Report, instance 
 	}
 	defer driver.Close()
 	next, sent := requests(http.StatusNotFound, func(n int) int { return madeUp + n }), 0
-	result, err := driver.Run(func(req *drive.Request) bool { sent++; return sent <= tries && next(req) }, time.Minute, 0)
+	limited := func(req *drive.Request) bool { sent++; return sent <= tries && next(req) }
+	result, err := driver.Run(limited, time.Minute, 0)
 	rate := float64(st.shop.madeUpCalls.Load()) / float64(len(result.Latencies))
 	what := fmt.Sprintf("false positives over the setting, in %d made-up IDs", len(result.Latencies))
 	rig.AtMost(report, what, rate/policy.DefaultGuard().FalsePositives, 1.5)
