@@ -22,11 +22,8 @@ type Verdict uint8
 const (
 	Proceed   Verdict = iota
 	NotFound          // answer 404
-	Throttled         // answer 429, with RetryAfter
+	Throttled         // answer 429, with Retry-After
 )
-
-// RetryAfter is the Retry-After of a Throttled answer.
-const RetryAfter = "1"
 
 // Guard guards one route.
 type Guard struct {

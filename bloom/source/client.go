@@ -10,9 +10,10 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"forecache/policy"
 )
 
 const (
@@ -116,9 +117,8 @@ func retryAfter(resp *http.Response) (wait time.Duration, asked bool) {
 	if resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode != http.StatusServiceUnavailable {
 		return 0, false
 	}
-	seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
-	wait = time.Duration(seconds) * time.Second
-	return wait, err == nil && wait <= maxRetryAfter
+	wait = policy.RetryAfter(resp.Header, time.Now())
+	return wait, wait > 0 && wait <= maxRetryAfter
 }
 
 func (c *client) send(ctx context.Context, address *url.URL) (*http.Response, error) {
