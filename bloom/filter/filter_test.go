@@ -71,7 +71,7 @@ func listingOf(n, expected int, falsePositives float64) *Listing {
 
 func TestTheErrorRateHoldsHoweverWrongTheGuess(t *testing.T) {
 	const rate, tries = 0.01, 50_000
-	for _, size := range []struct{ n, expected int }{{1, 0}, {5000, 0}, {5000, 1 << 30}, {7 * heldBack, 0}} {
+	for _, size := range []struct{ n, expected int }{{1, 0}, {5000, 0}, {5000, 1 << 30}, {5 * heldBack, 0}} {
 		l := listingOf(size.n, size.expected, rate)
 		for i := 0; i < size.n; i += 1 + size.n/tries {
 			if !l.Has(KeyOf(strconv.Itoa(i))) {

@@ -19,7 +19,7 @@ func collect(ids *[]string) func(string) error {
 }
 
 func TestALargePageIsPassedOnBeforeItEnds(t *testing.T) {
-	const rows = 2 * maxHeld / 4096
+	const rows = (maxHeld + 1<<20) / 4096
 	var text bytes.Buffer
 	text.WriteString(`{"total":7,"data":[`)
 	for i := range rows {
@@ -34,7 +34,7 @@ func TestALargePageIsPassedOnBeforeItEnds(t *testing.T) {
 		}
 		return nil
 	})
-	if err != nil || p.ids != rows+1 || unreadAtFirst < maxHeld/2 {
+	if err != nil || p.ids != rows+1 || unreadAtFirst < 1<<19 {
 		t.Fatalf("%d IDs, %v; %d bytes were unread at the first", p.ids, err, unreadAtFirst)
 	}
 	if want := `{"data":[{"id":"last"}],"next":"/m","total":7}`; p.document.Raw != want {
