@@ -12,8 +12,8 @@ listen: 127.0.0.1:8080
 #   prefix: myapi
 
 # A path that matches no route is cached only as its own headers allow.
-routes:
-#  - path: /products
-#    ttl: 30s
-#  - path: /products/{id}
-#    ttl: 5m
+# routes:
+#   - path: /products
+#     ttl: 30s
+#   - path: /products/{id}
+#     ttl: 5m
