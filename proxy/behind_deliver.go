@@ -32,7 +32,7 @@ func (p *Proxy) deliverQueued(ctx context.Context, d *outbox.Delivery) outbox.Ve
 	}
 
 	watch := rules.guards.Watch(ctx, plan)
-	resp, err := p.sendQueued(ctx, route, plan, d)
+	resp, err := p.sendQueued(ctx, route, plan, d) //nolint:bodyclose // discard closes it
 	entry := aftermath(plan, watch, resp, err)
 	if d.Again && len(entry.Hard) == 0 {
 		// A refusal may only mean that an earlier attempt succeeded, and died before its purge.

@@ -113,7 +113,8 @@ func TestABlockedReadEndsWithItsBodyOrItsContext(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer resp.Body.Close()
-			began, end := time.Now(), func() { resp.Body.Close() }
+			body := resp.Body
+			began, end := time.Now(), func() { body.Close() }
 			if cancels {
 				end = cancel
 			}
