@@ -1,0 +1,18 @@
+package e2e
+
+import (
+	"testing"
+
+	"forecache/internal/bench/callers"
+	"forecache/internal/redistest"
+	"forecache/internal/rig"
+)
+
+func TestCallersNeverGetEachOthersAnswers(t *testing.T) {
+	redistest.Need(t)
+	rig.Meets(t, newBed(t).rig, callers.Separate)
+}
+
+func TestRequestsThroughACDNShareEntries(t *testing.T) {
+	rig.Meets(t, newBed(t).rig, callers.BehindCDN)
+}

@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"forecache/internal/certtest"
+	"forecache/internal/rig"
+)
+
+// secureOrigin serves HTTP/2 and HTTP/1.1 over TLS.
+func secureOrigin(b *bed, handler http.HandlerFunc) (*httptest.Server, *certtest.Pair) {
+	pair, err := certtest.New(b.rig.Dir())
+	b.must(err)
+	origin := httptest.NewUnstartedServer(handler)
+	origin.EnableHTTP2, origin.TLS = true, &tls.Config{Certificates: pair.Client.Certificates}
+	origin.Config.ErrorLog = log.New(io.Discard, "", 0)
+	origin.StartTLS()
+	b.Cleanup(origin.Close)
+	return origin, pair
+}
+
+func TestTLSAndHTTP2OnBothSides(t *testing.T) {
+	b := newBed(t)
+	origin, pair := secureOrigin(b, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Method == http.MethodPost {
+			w.Header().Set("Trailer", "Checksum")
+			defer w.Header().Set("Checksum", "1")
+		}
+		fmt.Fprintf(w, "%s %s %s", r.Proto, r.RequestURI, body)
+	})
+	yaml := cachingAll(origin.URL) + fmt.Sprintf("tls: {cert: %q, key: %q}", pair.Cert, pair.Key)
+	url := "https://" + b.start(yaml, "SSL_CERT_FILE="+pair.Cert).Addr
+
+	for major := 1; major <= 2; major++ {
+		transport := &http.Transport{TLSClientConfig: pair.Client.Clone(), Protocols: new(http.Protocols)}
+		transport.Protocols.SetHTTP1(major == 1)
+		transport.Protocols.SetHTTP2(major == 2)
+		b.Cleanup(transport.CloseIdleConnections)
+		client := rig.Client{Client: &http.Client{Transport: transport}}
+
+		target := fmt.Sprintf("/a%%2Fb?http=%d", major)
+		for n := range 3 {
+			answer := client.Get(b.ctx, url+target)
+			b.wantBody(answer, "HTTP/2.0 "+target+" ")
+			if answer.Hit() != (n > 0) {
+				t.Errorf("HTTP/%d, request %d: Cache-Status is %s", major, n+1, answer.CacheStatus())
+			}
+		}
+
+		answer, err := client.Post(url+"/call", "text/plain", strings.NewReader("data"))
+		b.must(err)
+		body, err := io.ReadAll(answer.Body)
+		b.must(err)
+		answer.Body.Close()
+		if answer.ProtoMajor != major || string(body) != "HTTP/2.0 /call data" || answer.Trailer.Get("Checksum") != "1" {
+			t.Errorf("HTTP/%d: a POST got %s, %q and the trailers %v", major, answer.Proto, body, answer.Trailer)
+		}
+	}
+}
+
+func TestAnOriginWithAnUnknownCertificateIsRefused(t *testing.T) {
+	b := newBed(t)
+	origin, _ := secureOrigin(b, func(http.ResponseWriter, *http.Request) { t.Error("the origin was called") })
+	b.must(b.client.Get(b.ctx, b.start(cachingAll(origin.URL)).URL+"/a").Expect(http.StatusBadGateway))
+}
