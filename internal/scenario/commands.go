@@ -21,7 +21,7 @@ func commands(current func() *world) map[string]func(*testscript.TestScript, boo
 	all := map[string]func(*testscript.TestScript, bool, []string){}
 	for name, run := range map[string]command{
 		"send": line.send, "hangup": line.hangup, "waits": line.waits, "expect": line.expect,
-		"origin": line.originDoes, "advance": line.advance,
+		"origin": line.originDoes, "advance": line.advance, "queued": line.queued,
 		"stores": line.stores, "passes": line.passes, "hits": line.hits, "write": line.write, "purge": line.purge,
 	} {
 		all[name] = func(script *testscript.TestScript, negated bool, args []string) {

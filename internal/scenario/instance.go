@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -25,12 +24,12 @@ type instance struct {
 
 // start runs the instances, with the configuration file that the script has put in dir, if any.
 func (w *world) start(dir string) error {
-	count, prefix := 1, rand.Text()
+	count := 1
 	if w.isFleet() {
 		count = fleetSize
 	}
 	log := zapcore.Lock(zapcore.AddSync(&w.log))
-	load := func() (config.Settings, error) { return w.settings(filepath.Join(dir, config.DefaultFile), prefix) }
+	load := func() (config.Settings, error) { return w.settings(filepath.Join(dir, config.DefaultFile)) }
 	for range count {
 		settings, err := load()
 		if err != nil {
@@ -45,12 +44,15 @@ func (w *world) start(dir string) error {
 		}
 		w.instances = append(w.instances, in)
 	}
+	if w.isFleet() {
+		return w.assembled()
+	}
 	return nil
 }
 
 var namesOrigin = regexp.MustCompile(`(?m)^origin:`)
 
-func (w *world) settings(file, prefix string) (config.Settings, error) {
+func (w *world) settings(file string) (config.Settings, error) {
 	yaml, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return config.Settings{}, err
@@ -61,7 +63,7 @@ func (w *world) settings(file, prefix string) (config.Settings, error) {
 	}
 	settings, err := config.Parse(file, yaml, config.Sources{Flags: flags})
 	settings.Lane = w.options.Lane
-	settings.Redis.Prefix = prefix
+	settings.Redis.Prefix = w.prefix
 	settings.Redis.Timeout = patience // lest a busy machine look like a Redis that is down
 	return settings, err
 }

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -22,6 +23,7 @@ const (
 // world is everything that one script acts on.
 type world struct {
 	options   Options
+	prefix    string // of its keys in Redis
 	instances []*instance
 	origin    *origin
 	clients   map[string][]*client // a name stands for several clients after -times
@@ -34,7 +36,7 @@ type world struct {
 }
 
 func newWorld(options Options) *world {
-	w := &world{options: options, clients: map[string][]*client{}}
+	w := &world{options: options, prefix: rand.Text(), clients: map[string][]*client{}}
 	w.origin = &origin{tasks: &w.tasks, held: map[string][]*call{}}
 	return w
 }
