@@ -56,7 +56,7 @@ func TestWebSocketPassesOnACachedRoute(t *testing.T) {
 }
 
 // converse opens a connection on which a test writes HTTP/1.1 by hand.
-func converse(b *bed, addr string) (say func(string), answer func() *http.Response) {
+func converse(b *bed, addr string) (say func(string), expect func(status int)) {
 	conn, err := net.Dial("tcp", addr)
 	b.must(err)
 	b.Cleanup(func() { conn.Close() })
@@ -67,11 +67,14 @@ func converse(b *bed, addr string) (say func(string), answer func() *http.Respon
 		_, err := io.WriteString(conn, text)
 		b.must(err)
 	}
-	return say, func() *http.Response {
+	return say, func(status int) {
 		b.Helper()
-		response, err := http.ReadResponse(reader, nil)
+		got, err := http.ReadResponse(reader, nil)
 		b.must(err)
-		return response
+		defer got.Body.Close()
+		if got.StatusCode != status {
+			b.Fatalf("got %s, want %d", got.Status, status)
+		}
 	}
 }
 
@@ -85,7 +88,7 @@ func TestAnUploadReachesTheOriginAsItIsSent(t *testing.T) {
 		lines <- r.Trailer.Get("Checksum")
 		w.WriteHeader(http.StatusCreated)
 	})
-	say, answer := converse(b, b.start(cachingAll(origin.URL)).Addr)
+	say, expect := converse(b, b.start(cachingAll(origin.URL)).Addr)
 
 	say("POST /files HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nTrailer: Checksum\r\n\r\n")
 	for _, step := range []struct{ sent, want string }{
@@ -96,7 +99,7 @@ func TestAnUploadReachesTheOriginAsItIsSent(t *testing.T) {
 			t.Fatalf("the origin read %q, want %q", got, step.want)
 		}
 	}
-	wantStatus(b, answer, http.StatusCreated)
+	expect(http.StatusCreated)
 }
 
 func TestTheOriginDecidesOnExpectContinue(t *testing.T) {
@@ -108,23 +111,14 @@ func TestTheOriginDecidesOnExpectContinue(t *testing.T) {
 			w.WriteHeader(http.StatusCreated)
 		}
 	})
-	say, answer := converse(b, b.start(cachingAll(origin.URL)).Addr)
+	say, expect := converse(b, b.start(cachingAll(origin.URL)).Addr)
 	const header = " HTTP/1.1\r\nHost: a\r\nContent-Length: 4\r\nExpect: 100-continue\r\n\r\n"
 
 	say("PUT /accepted" + header)
-	wantStatus(b, answer, http.StatusContinue)
+	expect(http.StatusContinue)
 	say("data")
-	wantStatus(b, answer, http.StatusCreated)
+	expect(http.StatusCreated)
 
 	say("PUT /refused" + header)
-	wantStatus(b, answer, http.StatusRequestEntityTooLarge)
-}
-
-func wantStatus(b *bed, answer func() *http.Response, want int) {
-	b.Helper()
-	got := answer()
-	defer got.Body.Close()
-	if got.StatusCode != want {
-		b.Fatalf("got %s, want %d", got.Status, want)
-	}
+	expect(http.StatusRequestEntityTooLarge)
 }

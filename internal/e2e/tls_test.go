@@ -60,7 +60,8 @@ func TestTLSAndHTTP2OnBothSides(t *testing.T) {
 		body, err := io.ReadAll(answer.Body)
 		b.must(err)
 		answer.Body.Close()
-		if answer.ProtoMajor != major || string(body) != "HTTP/2.0 /call data" || answer.Trailer.Get("Checksum") != "1" {
+		checksum := answer.Trailer.Get("Checksum")
+		if answer.ProtoMajor != major || string(body) != "HTTP/2.0 /call data" || checksum != "1" {
 			t.Errorf("HTTP/%d: a POST got %s, %q and the trailers %v", major, answer.Proto, body, answer.Trailer)
 		}
 	}

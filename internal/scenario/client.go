@@ -82,7 +82,7 @@ func (e *exchange) receive(reader *bufio.Reader, method string) error {
 			return err
 		}
 		if answer.StatusCode < http.StatusOK {
-			e.update(func(p *progress) { p.interim = append(p.interim, answer) })
+			e.update(func(p *progress) { p.interim = append(p.interim, answer) }) //nolint:bodyclose // it has none
 			continue
 		}
 		e.update(func(p *progress) { p.final = answer })

@@ -105,7 +105,7 @@ func (l line) awaiting(name string) ([]*client, error) {
 // eachClient settles, and then visits the clients that the arguments name.
 func (l line) eachClient(names []string, visit func(*client) error) error {
 	if len(names) == 0 {
-		return errors.New("want NAME...")
+		return errors.New("want one or more names")
 	}
 	l.settle()
 	for _, name := range names {

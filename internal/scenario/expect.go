@@ -100,8 +100,8 @@ func (e *expectation) compareAnswer(answer *http.Response, body []byte, n int) e
 	params := ownCacheStatus(answer.Header)
 	for _, word := range e.words[2:] {
 		param, unwanted := strings.CutPrefix(word, "!")
-		found := slices.ContainsFunc(params, func(p string) bool { return p == param || strings.HasPrefix(p, param+"=") })
-		if found == unwanted {
+		matches := func(p string) bool { return p == param || strings.HasPrefix(p, param+"=") }
+		if slices.ContainsFunc(params, matches) == unwanted {
 			return fmt.Errorf("want %s in Cache-Status", word)
 		}
 	}
@@ -124,5 +124,6 @@ func (p progress) String() string {
 	}
 	var header strings.Builder
 	_ = p.final.Header.Write(&header) // a Builder takes every write
-	return fmt.Sprintf("%s\n%s%.300q (error: %v)", p.final.Status, strings.ReplaceAll(header.String(), "\r", ""), p.body, p.err)
+	lines := strings.ReplaceAll(header.String(), "\r", "")
+	return fmt.Sprintf("%s\n%s%.300q (error: %v)", p.final.Status, lines, p.body, p.err)
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing/synctest"
 	"time"
-
 )
 
 const (
@@ -27,7 +26,7 @@ type world struct {
 	instances []*instance
 	origin    *origin
 	clients   map[string][]*client // a name stands for several clients after -times
-	log       bytes.Buffer // what the instances logged
+	log       bytes.Buffer         // what the instances logged
 
 	// sending is true while the script is in a run of send lines, during which calls may pile up at the origin.
 	sending bool

@@ -78,14 +78,14 @@ func browser(random *rand.Rand) []string {
 			"Accept-Encoding: gzip, deflate, br, zstd", "Priority: u=4", "Dnt: 1", "Sec-Gpc: 1",
 		},
 		[]string{
-			"User-Agent: Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) Version/17.5 Mobile/15E148 Safari/604.1",
+			"User-Agent: Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) Version/17.5 Safari/604.1",
 			"Accept-Encoding: gzip, deflate, br",
 		},
 	)
 	return append(header,
 		"Accept: "+pick(random, "*/*", "application/json", "application/json, text/plain, */*"),
-		"Accept-Language: "+pick(random, "en-US,en;q=0.9", "en-US,en;q=0.5", "en-GB,en;q=0.9", "de-DE,de;q=0.9,en;q=0.8",
-			"fr-FR,fr;q=0.9", "es-ES,es;q=0.9", "pt-BR,pt;q=0.9,en-US;q=0.8", "ja"),
+		"Accept-Language: "+pick(random, "en-US,en;q=0.9", "en-US,en;q=0.5", "en-GB,en;q=0.9",
+			"de-DE,de;q=0.9,en;q=0.8", "fr-FR,fr;q=0.9", "es-ES,es;q=0.9", "pt-BR,pt;q=0.9,en-US;q=0.8", "ja"),
 		"Origin: https://www.shop.example", fmt.Sprint("Referer: https://www.shop.example/page/", random.IntN(1000)),
 		"Sec-Fetch-Dest: empty", "Sec-Fetch-Mode: cors", "Sec-Fetch-Site: same-site",
 		fmt.Sprintf("Cookie: _ga=GA1.1.%d; _gid=GA1.2.%d; _fbp=fb.1.%d; AWSALB=%x",

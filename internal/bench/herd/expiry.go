@@ -46,7 +46,8 @@ func Expiry(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string) err
 		refetched += min(1, len(times)-1)
 	}
 	rig.Exactly(report, "keys filled together with a 10 s ttl, and fetched again", refetched, keys)
-	rig.AtMost(report, "percent of them in the busiest half second", 100*float64(busiest(refetches, time.Second/2))/keys, 30)
+	peak := busiest(refetches, time.Second/2)
+	rig.AtMost(report, "percent of them in the busiest half second", 100*float64(peak)/keys, 30)
 	return nil
 }
 

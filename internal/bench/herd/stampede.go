@@ -22,7 +22,8 @@ func Stampede(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string) e
 	if err := f.ask(ctx, atOnce(crowd), "/warm-up").Err; err != nil {
 		return err
 	}
-	for _, measure := range []func(context.Context, *rig.Report) error{f.cold, f.quickOrigin, f.slowFetch, f.leaderKilled} {
+	measures := []func(context.Context, *rig.Report) error{f.cold, f.quickOrigin, f.slowFetch, f.leaderKilled}
+	for _, measure := range measures {
 		f.origin.Reset()
 		if err := measure(ctx, report); err != nil {
 			return err
