@@ -93,7 +93,7 @@ func Open(o Options) *Journal {
 	j := &Journal{id: newMemberID(), log: cmp.Or(o.Log, zap.NewNop()), limits: cmp.Or(o.limits, defaultLimits())}
 	j.table = newTable(j.limits)
 	j.members = []Member{{ID: j.id, Self: true}}
-	j.setTrust(trust{alone: true, synced: o.Conn == nil})
+	j.setTrust(trust{alone: o.Conn == nil, synced: o.Conn == nil})
 	if o.Conn != nil {
 		j.fleet = newFleet(j, o.Conn)
 		j.fleet.start()

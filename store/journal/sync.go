@@ -21,9 +21,12 @@ func (f *fleet) sync(ctx context.Context) {
 	}
 	f.report(err)
 	if err != nil && connected {
+		f.j.log.Debug("cut off from the journal")
 		f.j.mu.Lock()
 		defer f.j.mu.Unlock()
-		f.lastKept = nil
+		if f.lastKept = nil; f.session == nil {
+			failed = time.Time{} // it never was a member, so nobody will see it lapse
+		}
 		f.j.cutOff(failed)
 	}
 }

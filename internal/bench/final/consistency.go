@@ -6,9 +6,11 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"forecache/internal/rig"
+	"forecache/store/conn"
 )
 
 // Consistency runs readers, writers and purgers while instances join, leave, pause and die. Then it does the same
@@ -18,17 +20,19 @@ func Consistency(ctx context.Context, r *rig.Rig, report *rig.Report, args []str
 	flags := flag.NewFlagSet("consistency", flag.ContinueOnError)
 	operations := flags.Int("operations", 100_000, "how many to make")
 	seed := flags.Uint64("seed", 1, "chooses the operations and the upsets")
+	timeout := flags.Duration("timeout", conn.DefaultTimeout, "redis.timeout; raise it on a busy machine")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 
-	got, err := churn(ctx, r, setting{}, *operations, upsets, *seed)
+	got, err := churn(ctx, r, setting{timeout: *timeout}, *operations, upsets, *seed)
 	if err != nil {
 		return err
 	}
 	rig.AtLeast(report, "operations", got.reads+got.changes, 100_000)
 	report.Note("of which", fmt.Sprintf("%d writes and purges, %d reads, %d hits", got.changes, got.reads, got.hits))
 	report.Note("instances replaced, paused or killed", fmt.Sprint(upsets))
+	report.Note("times an instance was cut off from Redis, which suspends the promise", fmt.Sprint(got.cutOffs))
 	rig.Exactly(report, "reads older than an answered write", got.stale, 0)
 	if got.stale > 0 {
 		report.Note("for example", got.example)
@@ -38,7 +42,7 @@ func Consistency(ctx context.Context, r *rig.Rig, report *rig.Report, args []str
 	if err != nil {
 		return err
 	}
-	if got, err = churn(ctx, unconfirmed, setting{}, *operations/2, upsets/2, *seed); err != nil {
+	if got, err = churn(ctx, unconfirmed, setting{timeout: *timeout}, *operations/2, upsets/2, *seed); err != nil {
 		return err
 	}
 	rig.AtLeast(report, fmt.Sprintf("the same with confirmations off, of %d reads", got.reads), got.stale, 1)
@@ -48,7 +52,7 @@ func Consistency(ctx context.Context, r *rig.Rig, report *rig.Report, args []str
 // churned is what one run of churn saw.
 type churned struct {
 	*checker
-	changes int
+	changes, cutOffs int
 }
 
 // churn spreads the upsets evenly over the operations.
@@ -59,7 +63,7 @@ func churn(ctx context.Context, parent *rig.Rig, set setting, operations, upsets
 	}
 	defer r.Close()
 	c := &checker{slowest: 50 * time.Millisecond}
-	set.origin = c.ServeHTTP
+	set.origin, set.flags = c.ServeHTTP, []string{"--log-level", "debug"}
 	s, _, err := redisStage(r, set)
 	if err != nil {
 		return churned{}, err
@@ -75,7 +79,11 @@ func churn(ctx context.Context, parent *rig.Rig, set setting, operations, upsets
 			return churned{}, err
 		}
 	}
-	return churned{c, t.changes}, nil
+	got := churned{checker: c, changes: t.changes}
+	for _, instance := range append(t.retired, t.fleet...) {
+		got.cutOffs += strings.Count(instance.Log(), "cut off from the journal")
+	}
+	return got, nil
 }
 
 // upset does the next thing in a round of all that can happen to an instance.
@@ -107,7 +115,7 @@ func (t *traffic) replace(place int, end func(*rig.Instance) error) error {
 	}
 	t.places[place].Lock()
 	old := t.fleet[place]
-	t.fleet[place] = next
+	t.fleet[place], t.retired = next, append(t.retired, old)
 	t.places[place].Unlock()
 	return end(old)
 }

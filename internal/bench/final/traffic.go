@@ -22,6 +22,7 @@ type traffic struct {
 	checker  *checker
 	seed     uint64
 	places   [fleetSize]sync.RWMutex // held for reading while the instance in that place is in use
+	retired  []*rig.Instance
 	readOnly atomic.Bool
 
 	mu          sync.Mutex
