@@ -84,23 +84,26 @@ func evict(ctx context.Context, r *rig.Rig, report *rig.Report, rounds int) erro
 		return err
 	}
 	path := numbered("/plain/sale/", 1)
-	var before, after int
+	after := 0
 	for round := range rounds {
 		_, fillErr := s.getAll(ctx, tagged, round, path)
 		_, evictErr := s.getAll(ctx, filler, 0, numbered(fmt.Sprint("/filler/", round, "/"), 1))
-		hits, beforeErr := s.getAll(ctx, tagged, round+1, path)
+		// Redis may have dropped the journal too, which ends every record and would leave the purge nothing to do.
+		beforeErr := rig.Await("every tagged entry to be a hit", 0, func() bool {
+			hits, _ := s.getAll(ctx, tagged, round+1, path) // a failure is no hit
+			return hits == tagged
+		})
 		_, purgeErr := s.purge(ctx, s.fleet[round%fleetSize], selection{Tags: []string{"group:sale"}})
-		// Half are asked for where they are in memory, and half where only Redis can have them.
+		// Every other round asks the instances that have them in memory, and the rest ask others.
 		survivors, afterErr := s.getAll(ctx, tagged, round+1+round%2, path)
 		if err := errors.Join(fillErr, evictErr, beforeErr, purgeErr, afterErr); err != nil {
 			return err
 		}
-		before, after = before+hits, after+survivors
+		after += survivors
 	}
 	evicted, _ := strconv.Atoi(server.Info("evicted_keys")) // zero misses the target
 	rig.AtLeast(report, "keys that Redis evicted", evicted, 1)
-	rig.AtLeast(report, fmt.Sprintf("hits before the purges, of %d", rounds*tagged), before, 1)
-	rig.Exactly(report, "hits after them", after, 0)
+	rig.Exactly(report, fmt.Sprintf("hits after a purge, of %d that were hits before it", rounds*tagged), after, 0)
 	return nil
 }
 
