@@ -45,6 +45,9 @@ func (e example) load() (Settings, error) {
 		}
 	}
 	first := regexp.MustCompile(`(?m)^ *[\w-]+`).FindString(text)
+	if _, ofGuard := fieldByKey(reflect.TypeFor[guardSection](), first); ofGuard {
+		text = "guard:\n  " + strings.ReplaceAll(text, "\n", "\n  ")
+	}
 	if _, top := fieldByKey(reflect.TypeFor[file](), first); strings.HasSuffix(first, "-") {
 		text = "routes:\n" + text
 	} else if !top {
