@@ -59,7 +59,7 @@ func countFleet(ctx context.Context, r *rig.Rig, o options, p product, size int)
 			return 0, err
 		}
 	}
-	if err := sendAll(st.newTraffic().first(fleetRequests), fleet...); err != nil {
+	if err := sendAll(ctx, st.newTraffic().first(fleetRequests), fleet...); err != nil {
 		return 0, err
 	}
 	return st.originCalls(ctx)

@@ -57,7 +57,7 @@ func (e *entry) p99() time.Duration { return median(e, func(s sample) time.Durat
 func (st *stage) measure(ctx context.Context) (row, error) {
 	result := row{workload: st.workload}
 	for _, p := range st.contenders() {
-		e, err := st.enter(p)
+		e, err := st.enter(ctx, p)
 		if err != nil {
 			return row{}, fmt.Errorf("%s: %w", p, err)
 		}
@@ -93,9 +93,9 @@ func (st *stage) contenders() []product {
 }
 
 // enter starts a cache and fills it.
-func (st *stage) enter(p product) (*entry, error) {
+func (st *stage) enter(ctx context.Context, p product) (*entry, error) {
 	if st.redis {
-		return st.enterWithRedis(p)
+		return st.enterWithRedis(ctx, p)
 	}
 	c, err := st.start(p, "")
 	if err != nil {
@@ -105,14 +105,14 @@ func (st *stage) enter(p product) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := st.fill(c); err != nil {
+	if err := st.fill(ctx, c); err != nil {
 		return nil, err
 	}
 	after, err := c.memory()
 	return &entry{cache: c, traffic: st.newTraffic(), recordInMemory: int64(after-before) / int64(st.keys)}, err
 }
 
-func (st *stage) enterWithRedis(p product) (*entry, error) {
+func (st *stage) enterWithRedis(ctx context.Context, p product) (*entry, error) {
 	server, pid, err := st.startRedis()
 	if err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func (st *stage) enterWithRedis(p product) (*entry, error) {
 	}
 	c.pids = append(c.pids, pid)
 	before, errBefore := usedMemory(server)
-	err = st.fill(c)
+	err = st.fill(ctx, c)
 	after, errAfter := usedMemory(server)
 	e := &entry{cache: c, traffic: st.newTraffic(), recordInRedis: (after - before) / int64(st.keys)}
 	return e, errors.Join(err, errBefore, errAfter)
@@ -133,11 +133,11 @@ func usedMemory(server *redistest.Server) (int64, error) {
 	return strconv.ParseInt(server.Info("used_memory"), 10, 64)
 }
 
-func (st *stage) fill(c *cache) error {
+func (st *stage) fill(ctx context.Context, c *cache) error {
 	if st.overTLS() {
 		return st.fillOverTLS(c)
 	}
-	return sendAll(st.everyKey(), c)
+	return sendAll(ctx, st.everyKey(), c)
 }
 
 // pace returns the rate of a paced workload, which is half the faster peer's top rate, or else zero.

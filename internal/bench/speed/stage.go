@@ -1,6 +1,7 @@
 package speed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -70,17 +71,17 @@ func (st *stage) originCalls(ctx context.Context) (int, error) {
 }
 
 // sendAll sends everything that a source has, spread over the caches.
-func sendAll(source drive.Source, caches ...*cache) error {
+func sendAll(ctx context.Context, source drive.Source, caches ...*cache) error {
 	driver, err := drive.Open(drive.Options{Servers: addresses(caches...), Connections: 32})
 	if err != nil {
 		return err
 	}
 	defer driver.Close()
-	result, err := driver.Run(source, fillLimit, 0)
+	result, err := driver.Run(func(r *drive.Request) bool { return ctx.Err() == nil && source(r) }, fillLimit, 0)
 	if err == nil && result.Elapsed >= fillLimit {
 		return fmt.Errorf("only %d requests were answered in %s", len(result.Latencies), fillLimit)
 	}
-	return err
+	return cmp.Or(err, ctx.Err())
 }
 
 func addresses(caches ...*cache) []netip.AddrPort {
