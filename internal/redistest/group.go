@@ -66,8 +66,9 @@ func (g *Group) formSentinel() (err error) {
 	g.sentinel, err = start(func(s *Server) error {
 		file := filepath.Join(s.dir, "sentinel.conf")
 		s.args = []string{file, "--sentinel"}
-		return os.WriteFile(file, fmt.Appendf(nil, "port %d\nbind 127.0.0.1\nsentinel monitor %[2]s 127.0.0.1 %[3]s 1\n"+
-			"sentinel down-after-milliseconds %[2]s 500\nsentinel failover-timeout %[2]s 2000\n",
+		return os.WriteFile(file, fmt.Appendf(nil,
+			"port %d\nbind 127.0.0.1\nsentinel monitor %[2]s 127.0.0.1 %[3]s 1\n"+
+				"sentinel down-after-milliseconds %[2]s 500\nsentinel failover-timeout %[2]s 2000\n",
 			s.port, masterName, port), 0o600)
 	})
 	if err != nil {
@@ -169,7 +170,8 @@ func (g *Group) announces(primary *Server) bool {
 	if g.sentinel == nil {
 		return !slices.ContainsFunc(g.Nodes, func(s *Server) bool { return s.process != nil && !s.clusterOK() })
 	}
-	addr, _ := g.sentinel.client.Do(context.Background(), "sentinel", "get-master-addr-by-name", masterName).StringSlice()
+	addr, _ := g.sentinel.client.Do(context.Background(), "sentinel", "get-master-addr-by-name",
+		masterName).StringSlice()
 	return strings.Join(addr, ":") == primary.Addr()
 }
 

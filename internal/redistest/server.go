@@ -170,7 +170,8 @@ func (s *Server) awaitReady() error {
 			ended = errors.New("redistest: the server exited")
 			return true
 		default:
-			return s.listening() && s.Info("process_id") == strconv.Itoa(s.process.Process.Pid) && s.Info("loading") != "1"
+			return s.listening() && s.Info("process_id") == strconv.Itoa(s.process.Process.Pid) &&
+				s.Info("loading") != "1"
 		}
 	})
 	return cmp.Or(ended, err)

@@ -38,7 +38,8 @@ func (r *Rig) Without(file, statement string) (*Rig, error) {
 		return nil, err
 	}
 	binary := filepath.Join(sub.dir, "forecache-variant")
-	if output, err := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "forecache").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-overlay", overlay, "-o", binary,
+		"forecache").CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building the variant: %w\n%s", err, output)
 	}
 	sub.binary = func() (string, error) { return binary, nil }

@@ -168,7 +168,8 @@ func TestOneTimeoutThenNoCallsUntilRedisIsBack(t *testing.T) {
 	<-c.Down()
 	c.Retried(t.Context())
 	err := c.Do(t.Context(), func(context.Context, redis.UniversalClient) error { return errors.New("called") })
-	if health := c.Health(); !errors.Is(err, ErrUnavailable) || health.Up || !strings.Contains(health.Error, "within 1s") {
+	if health := c.Health(); !errors.Is(err, ErrUnavailable) || health.Up ||
+		!strings.Contains(health.Error, "within 1s") {
 		t.Errorf("while open: %v, %+v", err, health)
 	}
 	must(t, server.Thaw())
@@ -236,7 +237,8 @@ func TestEvictionAdvice(t *testing.T) {
 		{"64mb", "allkeys-lru", "may drop any key"},
 		{"64mb", "volatile-lfu", ""},
 	} {
-		must(t, server.Client().Do(t.Context(), "config", "set", "maxmemory", tc.limit, "maxmemory-policy", tc.policy).Err())
+		must(t, server.Client().Do(t.Context(), "config", "set", "maxmemory", tc.limit, "maxmemory-policy",
+			tc.policy).Err())
 		h, err := c.Inspect(t.Context())
 		if err != nil || h.EvictionPolicy != tc.policy || h.Version == "" ||
 			!strings.Contains(h.Advice, tc.advice) || (h.Advice == "") != (tc.advice == "") {

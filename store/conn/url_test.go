@@ -18,9 +18,15 @@ func TestURLs(t *testing.T) {
 		"redis://ann:a%2Fb@a:1":        {addrs: []string{"a:1"}, login: ann, seedLogin: ann},
 		"redis://a:1?master_name=shop": {addrs: []string{"a:1"}, master: "shop"},
 
-		"redis://a:1?username=bob&password=c":                             {addrs: []string{"a:1"}, login: bob, seedLogin: bob},
-		"redis://ann:a%2Fb@a:1?username=bob&password=c":                   {addrs: []string{"a:1"}, login: bob, seedLogin: ann},
-		"redis://ann:a%2Fb@a:1?sentinel_username=bob&sentinel_password=c": {addrs: []string{"a:1"}, login: ann, seedLogin: bob},
+		"redis://a:1?username=bob&password=c": {
+			addrs: []string{"a:1"}, login: bob, seedLogin: bob,
+		},
+		"redis://ann:a%2Fb@a:1?username=bob&password=c": {
+			addrs: []string{"a:1"}, login: bob, seedLogin: ann,
+		},
+		"redis://ann:a%2Fb@a:1?sentinel_username=bob&sentinel_password=c": {
+			addrs: []string{"a:1"}, login: ann, seedLogin: bob,
+		},
 	} {
 		if got, err := parseURL(raw); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, %v; want %+v", raw, got, err, want)
@@ -62,7 +68,8 @@ func FuzzPasswords(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, start string) {
 		password := start + "hunter2"
-		if err := ValidateURL("redis://ann:" + password + "@cache"); err != nil && strings.Contains(err.Error(), "hunter2") {
+		if err := ValidateURL("redis://ann:" + password + "@cache"); err != nil &&
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the error quotes the password: %v", err)
 		}
 		got, err := parseURL("redis://" + url.UserPassword("ann", password).String() + "@cache")

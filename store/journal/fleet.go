@@ -176,7 +176,7 @@ func (f *fleet) leave() {
 
 	if unpublished {
 		// It stays on the list, so that the others see it lapse.
-		f.j.log.Warn("stopping with purges that Redis never got; other instances may serve those entries until they expire")
+		f.j.log.Warn("stopping with purges that Redis never got; others may serve those entries until they expire")
 		return
 	}
 	_, _ = f.log.exchange(ctx, leave, at, nil) // otherwise it lapses
@@ -190,6 +190,7 @@ func (f *fleet) report(err error) {
 		f.j.log.Info("the journal works again")
 	case err != nil && !errors.Is(err, conn.ErrUnavailable) && f.refusal == "":
 		f.refusal = err.Error()
-		f.j.log.Warn("redis refuses the journal; this instance shares no records or purges until that ends", zap.Error(err))
+		f.j.log.Warn("redis refuses the journal; this instance shares no records or purges until that ends",
+			zap.Error(err))
 	}
 }

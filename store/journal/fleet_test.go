@@ -16,7 +16,8 @@ import (
 
 func TestAnAnsweredPurgeIsFinalOnEveryInstance(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(testing.TB) redistest.Endpoint{"any": redistest.Any, "mini": redistest.Mini} {
+	for name, start := range map[string]func(testing.TB) redistest.Endpoint{"any": redistest.Any,
+		"mini": redistest.Mini} {
 		t.Run(name, func(t *testing.T) {
 			url := start(t).URL()
 			fleet := []instance{join(t, url, limits{}).mature(), join(t, url, limits{}), join(t, url, limits{})}

@@ -62,7 +62,8 @@ func TestCheckAgreesWithAModel(t *testing.T) {
 		model := map[*record]Verdict{}
 		var records []*record
 		purge := func(rt *rapid.T) Entry {
-			e := Entry{Hard: rapid.SliceOfN(name, 0, 1).Draw(rt, "hard"), Soft: rapid.SliceOfN(name, 0, 2).Draw(rt, "soft")}
+			e := Entry{Hard: rapid.SliceOfN(name, 0, 1).Draw(rt, "hard"),
+				Soft: rapid.SliceOfN(name, 0, 2).Draw(rt, "soft")}
 			for r := range model {
 				for verdict, names := range map[Verdict][]policy.Name{HardPurged: e.Hard, SoftPurged: e.Soft} {
 					if slices.ContainsFunc(names, func(n policy.Name) bool { return slices.Contains(r.names, n) }) {
@@ -75,7 +76,8 @@ func TestCheckAgreesWithAModel(t *testing.T) {
 		actions := map[string]func(*rapid.T){
 			"fetch": func(rt *rapid.T) {
 				r := j.fetch()
-				if r.names = rapid.SliceOfN(name, 1, 3).Draw(rt, "names"); !r.Began.keeping && rapid.Bool().Draw(rt, "shared") {
+				if r.names = rapid.SliceOfN(name, 1, 3).Draw(rt, "names"); !r.Began.keeping &&
+					rapid.Bool().Draw(rt, "shared") {
 					r = r.shared()
 				}
 				records, model[r] = append(records, r), Valid
@@ -144,7 +146,8 @@ func FuzzDecode(f *testing.F) {
 	worst := encode(Entry{Notes: []Note{{}}, Hard: []policy.Name{policy.Everything}}.items)
 	f.Fuzz(func(t *testing.T, b []byte) {
 		again := encode(decode(b))
-		if read, damaged := bytes.CutSuffix(again, worst); !bytes.Equal(again, b) && (!damaged || !bytes.HasPrefix(b, read)) {
+		if read, damaged := bytes.CutSuffix(again, worst); !bytes.Equal(again, b) &&
+			(!damaged || !bytes.HasPrefix(b, read)) {
 			t.Errorf("%q is read as %q", b, again)
 		}
 		if m, ok := parseMessage(string(b)); ok && !bytes.HasSuffix(b, []byte(" "+m.entry)) {

@@ -104,7 +104,8 @@ func Faults(ctx context.Context, r *rig.Rig, report *rig.Report, args []string) 
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
 		}
-		rig.Exactly(report, fmt.Sprintf("%s: operations that failed, of %d", f.name, got.load.Count()), got.load.Failed, 0)
+		rig.Exactly(report, fmt.Sprintf("%s: operations that failed, of %d", f.name, got.load.Count()),
+			got.load.Failed, 0)
 		rig.Under(report, f.name+": slowest read, with the origin's time", got.slowestRead, 600*time.Millisecond)
 		rig.AtMost(report, f.name+": until sharing and purging are back", got.recovery, 3*time.Second)
 		rig.Exactly(report, f.name+": purged records served", got.stale, 0)

@@ -66,7 +66,8 @@ func TestRedisFaultsUnderLoad(t *testing.T) {
 			continue // the journal's and the connection's own tests have the rest, without the load
 		}
 		t.Run(f.name, func(t *testing.T) {
-			got, err := endure(t.Context(), newRig(t), f, trial{rate: 300, outage: time.Second, timeout: 400 * time.Millisecond})
+			got, err := endure(t.Context(), newRig(t), f,
+				trial{rate: 300, outage: time.Second, timeout: 400 * time.Millisecond})
 			must(t, err)
 			if got.load.Failed > 0 || got.stale > 0 {
 				t.Errorf("%d failed (%v), %d stale (%s)", got.load.Failed, got.load.Err, got.stale, got.example)

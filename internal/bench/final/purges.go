@@ -25,12 +25,13 @@ func PurgeCost(ctx context.Context, r *rig.Rig, report *rig.Report, args []strin
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	s, server, err := settledStage(ctx, r, setting{timeout: patient, origin: func(w http.ResponseWriter, req *http.Request) {
-		for tag := range tags {
-			w.Header().Add("Surrogate-Key", fmt.Sprint(strings.Split(req.URL.Path, "/")[1], tag))
-		}
-		fmt.Fprint(w, "{}")
-	}})
+	s, server, err := settledStage(ctx, r,
+		setting{timeout: patient, origin: func(w http.ResponseWriter, req *http.Request) {
+			for tag := range tags {
+				w.Header().Add("Surrogate-Key", fmt.Sprint(strings.Split(req.URL.Path, "/")[1], tag))
+			}
+			fmt.Fprint(w, "{}")
+		}})
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,8 @@ func newStage(r *rig.Rig, set setting) (s *stage, err error) {
 	}
 	s.spec = rig.Spec{YAML: "origin: " + s.origin.URL + routes, Flags: set.flags}
 	if set.redis != "" {
-		s.spec.YAML += fmt.Sprintf("redis: {url: %q, timeout: %s}\n", set.redis, cmp.Or(set.timeout, conn.DefaultTimeout))
+		s.spec.YAML += fmt.Sprintf("redis: {url: %q, timeout: %s}\n", set.redis,
+			cmp.Or(set.timeout, conn.DefaultTimeout))
 	}
 	s.fleet, err = r.Fleet(cmp.Or(set.size, fleetSize), s.spec)
 	return s, err
@@ -138,7 +139,8 @@ func (s *stage) purge(ctx context.Context, via *rig.Instance, what selection) (r
 	if err != nil {
 		return receipt{}, err
 	}
-	answer := s.client.Send(ctx, http.MethodPost, via.AdminURL+"/api/purge", string(body), "Content-Type: application/json")
+	answer := s.client.Send(ctx, http.MethodPost, via.AdminURL+"/api/purge", string(body),
+		"Content-Type: application/json")
 	if err := answer.Expect(http.StatusOK); err != nil && answer.Status != http.StatusAccepted {
 		return receipt{}, err
 	}

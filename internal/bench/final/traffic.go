@@ -46,7 +46,9 @@ func (t *traffic) operate(ctx context.Context, place int, dice *rand.Rand) error
 	if roll := dice.IntN(100); roll < 8 && !t.readOnly.Load() {
 		change := t.write
 		if roll < 2 {
-			change = func(ctx context.Context, via *rig.Instance, i item) error { return t.changeAndPurge(ctx, via, i, dice) }
+			change = func(ctx context.Context, via *rig.Instance, i item) error {
+				return t.changeAndPurge(ctx, via, i, dice)
+			}
 		}
 		if err := t.at(place, func(via *rig.Instance) error { return change(ctx, via, i) }); err != nil {
 			return err

@@ -55,7 +55,8 @@ func WriteThrough(ctx context.Context, r *rig.Rig, report *rig.Report, _ []strin
 	good := 0
 	for n := range writes {
 		path, body := fmt.Sprint("/through/1/", n%5), fmt.Sprint("version ", n)
-		if err := s.client.Send(ctx, http.MethodPut, s.fleet[n%fleetSize].URL+path, body).Expect(http.StatusOK); err != nil {
+		if err := s.client.Send(ctx, http.MethodPut, s.fleet[n%fleetSize].URL+path,
+			body).Expect(http.StatusOK); err != nil {
 			return err
 		}
 		for _, instance := range s.fleet {
