@@ -36,6 +36,9 @@ func openStage(parent *rig.Rig, o options, w workload) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
+	if w.replacing { // nginx counts whole seconds, so a shorter turn might see none of its entries replaced
+		o.turn = max(o.turn, 2500*time.Millisecond)
+	}
 	st := &stage{workload: w, options: o, rig: r, client: r.NewClient(), draws: drawKeys(w)}
 	if w.overTLS() {
 		files, err := certtest.New(r.Dir())
