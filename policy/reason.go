@@ -104,7 +104,7 @@ var reasons = [Reasons]struct{ token, meaning, advice string }{
 
 	Cold:          {"cold", "Nothing is stored under this key yet.", "If these keep coming, trim the key with key.query or key.headers, or raise memory."},
 	Expired:       {"expired", "The record has expired.", "Raise ttl, or set stale_while_revalidate."},
-	Purged:        {"purged", "A write or a purge has ended the record.", "Set on_write.mode: through to fetch it again after a write."},
+	Purged:        {"purged", "A write or a purge has ended the record.", "If the write is to this same URL, on_write.mode: through fetches it again at once."},
 	ClientRefresh: {"client-refresh", "The client asked for a fresher answer.", "Set client_refresh: false."},
 	Unadmitted:    {"unadmitted", "The origin has not accepted these credentials on this route within the last minute.", ""},
 

@@ -52,7 +52,7 @@ func (x *exchange) explainRead(ex *Explanation) entry {
 	e := x.find(nil)
 	inMemory := e.record
 	if !e.usable {
-		e = x.find(func(key []byte) *store.Record { return x.proxy.store.LoadAny(x.ctx, key) })
+		e = x.find(x.loadAny)
 	}
 	if ex.Vary = e.vary; e.record != nil && e.record.Kind == store.Answer {
 		ex.Record, ex.InRedis, ex.Purged = e.record, e.record != inMemory, e.purged

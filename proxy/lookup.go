@@ -28,6 +28,8 @@ type entry struct {
 // loader reads a record from Redis. The nil loader keeps a look-up to memory.
 type loader func(key []byte) *store.Record
 
+func (x *exchange) loadAny(key []byte) *store.Record { return x.proxy.store.LoadAny(x.ctx, key) }
+
 // lookUp tries memory, then the guard, then Redis.
 func (x *exchange) lookUp(load loader) entry {
 	e := x.find(nil)

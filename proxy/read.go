@@ -16,9 +16,13 @@ const maxRounds = 6
 // read answers a request that a record may answer.
 func (x *exchange) read() {
 	x.arrived = x.proxy.journal.Now(x.ctx)
+	load := x.proxy.store.Load
+	if x.plan.MissRule() != policy.NoReason {
+		load = x.loadAny // such a request joins no flight, which is how the others get a large record
+	}
 	for round := 1; ; round++ {
 		x.now = policy.At(time.Now())
-		e := x.lookUp(x.proxy.store.Load)
+		e := x.lookUp(load)
 		if x.answerWithoutFetch(&e) {
 			return
 		}
