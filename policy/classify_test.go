@@ -71,6 +71,7 @@ func TestKinds(t *testing.T) {
 		{`POST /graphql | Body: {"query":"{ a }","query":"mutation { b }"}`, KindWrite, IsWrite},
 		{`POST /graphql | Body: {"extensions":{"persistedQuery":{}}}`, KindWrite, IsWrite},
 		{`POST /graphql | Body: {"query":"subscription { a }"}`, KindPass, Streamed},
+		{"POST /graphql | Body: " + strings.Repeat("[", MaxReadBody), KindWrite, IsWrite},
 		{`GET /graphql?query=mutation%7Bb%7D`, KindWrite, IsWrite},
 	} {
 		if p := rs.plan(c.request); p.Kind != c.kind || p.Reason != c.reason {
@@ -151,7 +152,8 @@ func TestWhatIsLeftOutOfTheKeyIsNotSent(t *testing.T) {
 func TestCredentialNames(t *testing.T) {
 	for want, names := range map[bool]string{
 		true: "authorization cookie X-API-Key apikey x_api_key X-Auth X-Auth-User X-Access-Token X-Session-Id " +
-			"Client-Secret Ocp-Apim-Subscription-Key X-Goog-Authenticated-User-Id X-Amzn-Oidc-Accesstoken",
+			"Client-Secret Ocp-Apim-Subscription-Key X-Goog-Authenticated-User-Id X-Amzn-Oidc-Accesstoken " +
+			"X-PagerDuty-Token X-Nextcloud-Token X-Page-Access-Token",
 		false: "X-CSRF-Token X-XSRF-TOKEN Postman-Token Idempotency-Key Sec-WebSocket-Key X-Author authority " +
 			"X-Continuation-Token X-Partition-Key X-Tenant Accept",
 	} {
@@ -213,7 +215,7 @@ func FuzzClassify(f *testing.F) {
 		reused, fresh := rs.plan("GET /me?z=1 | Authorization: a | X-Tenant: 1 | Range: bytes=0-1"), rs.plan(text)
 		rs.Classify(request(text), reused)
 		describe := func(p *Plan) string {
-			return fmt.Sprint(p.Kind, p.Reason, p.Sharing, p.Key, p.Header, p.Asks, p.Asks.Coding(), p.Caller(), p.Client())
+			return fmt.Sprint(p.Kind, p.Reason, p.Sharing, string(p.Key), p.Header, p.Asks, p.Asks.Coding(), p.Caller(), p.Client())
 		}
 		if describe(reused) != describe(fresh) || describe(fresh.Detach()) != describe(fresh) {
 			t.Fatalf("one request has two plans:\n%s\n%s", describe(reused), describe(fresh))

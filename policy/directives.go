@@ -140,7 +140,7 @@ func (p *Plan) ClientCacheControl(status int, answer http.Header, unstored Reaso
 		return ""
 	}
 	switch {
-	case replacement == "" && p.Sharing == PerCaller && unstored == NoReason:
+	case replacement == "" && p.Sharing == PerCaller && (unstored == NoReason || unstored == Streamed): // it may yet be stored
 		return privately(fieldOf(answer, "Cache-Control"))
 	case replacement == "":
 		return ""

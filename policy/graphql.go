@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"encoding/json"
+	"iter"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -21,9 +23,13 @@ func graphQLKind(r *Request) (Kind, Reason) {
 	switch {
 	case mediaTypeOf(r.Header.Get("Content-Type")) == "application/graphql":
 		operations = append(operations, operationOf(string(r.Body), ""))
-	case gjson.ValidBytes(r.Body):
-		for _, call := range gjson.ParseBytes(r.Body).Array() { // a batch, or the one object
-			operations = append(operations, operationOfCall(call, strings.Contains(r.Target, "operationName")))
+	case json.Valid(r.Body): // which, unlike gjson's check, bounds the depth
+		namedInURL := strings.Contains(r.Target, "operationName")
+		for call := range batchOf(r.Body) {
+			operation := operationOfCall(call, namedInURL)
+			if operations = append(operations, operation); operation == ast.Mutation {
+				break
+			}
 		}
 	}
 	kind, reason := KindWrite, IsWrite
@@ -38,6 +44,17 @@ func graphQLKind(r *Request) (Kind, Reason) {
 		}
 	}
 	return kind, reason
+}
+
+// batchOf yields the elements of a JSON array, or any other value by itself.
+func batchOf(body []byte) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		if value := gjson.ParseBytes(body); value.IsArray() {
+			value.ForEach(func(_, element gjson.Result) bool { return yield(element) })
+		} else {
+			yield(value)
+		}
+	}
 }
 
 // operationOfCall distrusts a call that gives a field twice, here or in the URL: servers differ on which one counts.
@@ -94,7 +111,7 @@ func (p *Plan) JudgeBody(body []byte) Reason {
 	if p.Route.PostReads != GraphQLReads {
 		return NoReason
 	}
-	for _, answer := range gjson.ParseBytes(body).Array() {
+	for answer := range batchOf(body) {
 		if len(answer.Get("errors").Array()) > 0 {
 			return GraphQLErrors
 		}

@@ -112,7 +112,8 @@ func namesCredential(name string) bool {
 	case has("auth") && !has("author"):
 		return true
 	case has("token"): // some tokens guard a form or mark a place in a list
-		return !has("csrf", "xsrf", "requestverification", "antiforgery", "page", "continuation", "cursor", "next")
+		return !has("csrf", "xsrf", "requestverification", "antiforgery", "pagetoken", "paginationtoken",
+			"continuationtoken", "cursortoken", "nexttoken")
 	}
 	return has("key") && has("api", "access", "subscription", "app", "client", "functions", "private", "license")
 }

@@ -55,6 +55,7 @@ const (
 	BadRequest
 	Loop
 	TooManyWaiters
+	BodiesBusy
 
 	OriginUnreachable
 	OriginTimeout
@@ -65,7 +66,6 @@ const (
 
 	WriteBehind
 	QueueRefused
-	QueueBusy
 	WriteTooLarge
 
 	// Reasons is the number of Reason values.
@@ -142,6 +142,7 @@ var reasons = [Reasons]struct{ token, meaning, advice string }{
 	BadRequest:     {"bad-request", "The request cannot be forwarded as it is.", ""},
 	Loop:           {"loop", "The request has already passed through this proxy.", "Point origin at the API, not at Forecache."},
 	TooManyWaiters: {"too-many-waiters", "Too many requests are waiting for the origin.", ""},
+	BodiesBusy:     {"bodies-busy", "Too many large request bodies are being held at once.", "Raise memory."},
 
 	OriginUnreachable: {"origin-unreachable", "The origin could not be reached.", "Set stale_if_error to serve old copies meanwhile."},
 	OriginTimeout:     {"origin-timeout", "The origin did not answer in time.", "Raise origin.timeout."},
@@ -152,6 +153,5 @@ var reasons = [Reasons]struct{ token, meaning, advice string }{
 
 	WriteBehind:   {"write-behind", "The write is queued for delivery.", ""},
 	QueueRefused:  {"queue-refused", "The write could not be queued safely.", "Run forecache check."},
-	QueueBusy:     {"queue-busy", "Too many large writes are being received at once.", "Raise memory."},
 	WriteTooLarge: {"write-too-large", "The body of a queued write may be 1 MiB at most.", ""},
 }

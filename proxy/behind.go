@@ -1,11 +1,9 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 
@@ -23,15 +21,20 @@ const (
 
 // queue answers a write with 202 once Redis holds it. Nothing is purged until it is delivered: see behind_deliver.go.
 func (x *exchange) queue() {
-	body, reserved, refusal := x.readQueuedBody()
-	defer x.proxy.buffers.free(reserved)
+	refusal := policy.WriteTooLarge
+	if x.r.ContentLength <= outbox.MaxBody {
+		refusal = x.readBody(outbox.MaxBody)
+	}
+	if len(x.request.Body) > outbox.MaxBody {
+		refusal = policy.WriteTooLarge
+	}
 	if refusal != policy.NoReason {
 		x.refuse(refusal)
 		return
 	}
 
 	key := cmp.Or(x.request.Header.Get(idempotencyHeader), rand.Text())
-	id, err := x.proxy.options.Outbox.Put(x.ctx, x.plan.PathName(), x.queuedRequest(key, body))
+	id, err := x.proxy.options.Outbox.Put(x.ctx, x.plan.PathName(), x.queuedRequest(key))
 	if err != nil {
 		cause, _ := errors.AsType[outbox.Refusal](err)
 		x.refuseBecause(policy.QueueRefused, "The write was not accepted: "+string(cause)+".")
@@ -44,33 +47,10 @@ func (x *exchange) queue() {
 	x.send(&a)
 }
 
-// readQueuedBody reads the whole body. A large one takes room in the buffers, which the caller frees.
-func (x *exchange) readQueuedBody() (body []byte, reserved int64, refusal policy.Reason) {
-	if x.r.ContentLength > outbox.MaxBody {
-		return nil, 0, policy.WriteTooLarge
-	}
-	read := bytes.NewBuffer(x.request.Body) // receive may have read some
-	_, err := io.CopyN(read, x.r.Body, smallBody)
-	if err == nil {
-		if !x.proxy.buffers.reserve(outbox.MaxBody, true) {
-			return nil, 0, policy.QueueBusy
-		}
-		reserved = outbox.MaxBody
-		_, err = io.CopyN(read, x.r.Body, outbox.MaxBody+1-int64(read.Len()))
-	}
-	switch {
-	case read.Len() > outbox.MaxBody:
-		refusal = policy.WriteTooLarge
-	case !errors.Is(err, io.EOF):
-		refusal = policy.BadRequest
-	}
-	return read.Bytes(), reserved, refusal
-}
-
 // queuedRequest is the client's request, with what must stay the same on every attempt to deliver it.
-func (x *exchange) queuedRequest(key string, body []byte) *policy.Request {
+func (x *exchange) queuedRequest(key string) *policy.Request {
 	write := x.request
-	write.Body, write.HasBody = body, len(body) > 0
+	write.HasBody = len(write.Body) > 0
 	write.Header = slices.DeleteFunc(slices.Clone(write.Header), func(f policy.Field) bool {
 		// Proxy-Authorization would never be forwarded, and must not lie in Redis.
 		return slices.Contains([]string{"Proxy-Authorization", "Expect", idempotencyHeader, requestIDHeader}, f.Name)

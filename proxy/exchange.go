@@ -28,10 +28,11 @@ type exchange struct {
 	fields        []byte // and for the header lines of an answer
 
 	// Unless the request came through net/http, w and r are nil.
-	ctx     context.Context
-	w       http.ResponseWriter
-	r       *http.Request
-	request policy.Request
+	ctx      context.Context
+	w        http.ResponseWriter
+	r        *http.Request
+	request  policy.Request
+	reserved int64 // of the buffers, for the request's body
 }
 
 func (p *Proxy) newExchange(ctx context.Context) *exchange {
@@ -53,7 +54,10 @@ func (x *exchange) report() {
 }
 
 func (x *exchange) release() {
-	x.w, x.r, x.request.Body = nil, nil, nil
+	if x.reserved > 0 {
+		x.proxy.buffers.free(x.reserved)
+	}
+	x.ctx, x.w, x.r, x.request.Body, x.reserved = nil, nil, nil, nil, 0
 	x.proxy.exchanges.Put(x)
 }
 

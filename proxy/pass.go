@@ -62,7 +62,7 @@ func (x *exchange) forward(ctx context.Context) (*http.Response, error) {
 // endUpload stops the transport from reading the client's body after the handler has returned. Closing that body may
 // wait for the client, which may be waiting for the answer, so the answer goes first.
 func (x *exchange) endUpload() {
-	if x.request.HasBody {
+	if x.request.HasBody && x.event.Status != http.StatusSwitchingProtocols { // after which the connection is gone
 		if x.r.ProtoMajor == 1 {
 			_ = http.NewResponseController(x.w).Flush()
 		}

@@ -67,7 +67,7 @@ func problemOf(reason policy.Reason) (status int, result policy.Result) {
 		return http.StatusRequestEntityTooLarge, policy.Refused
 	case policy.Loop:
 		return http.StatusLoopDetected, policy.Refused
-	case policy.TooManyWaiters, policy.QueueRefused, policy.QueueBusy:
+	case policy.TooManyWaiters, policy.QueueRefused, policy.BodiesBusy:
 		return http.StatusServiceUnavailable, policy.Refused
 	case policy.OriginBusy, policy.OriginDown:
 		return http.StatusServiceUnavailable, policy.Failed

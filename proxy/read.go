@@ -69,7 +69,11 @@ func (x *exchange) share(e *entry) (res result, settled bool) {
 		defer lead.leave()
 		f = x.proxy.flights.start(x.newFlight(e, e.reason, lead))
 	}
-	res = x.proxy.flights.await(x.ctx, f, lead)
+	ctx := x.ctx
+	if x.reserved > 0 {
+		ctx = x.proxy.life // the flight holds the body, so its room must stay taken even if the client leaves
+	}
+	res = x.proxy.flights.await(ctx, f, lead)
 	switch {
 	case res.own:
 		return res, true

@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"net/netip"
@@ -48,12 +50,32 @@ func (x *exchange) receive(w http.ResponseWriter, r *http.Request) {
 	if x.classify(&x.request); x.plan.Kind != policy.KindNeedsBody {
 		return
 	}
-	var err error
-	if x.request.Body, err = io.ReadAll(io.LimitReader(r.Body, policy.MaxReadBody+1)); err != nil {
-		x.plan.Kind, x.plan.Reason = policy.KindInvalid, policy.BadRequest
+	if refusal := x.readBody(policy.MaxReadBody); refusal != policy.NoReason {
+		x.plan.Kind, x.plan.Reason = policy.KindInvalid, refusal
 		return
 	}
 	x.classify(&x.request)
+}
+
+// readBody reads on until the request holds its whole body, or one byte more than limit. A large body takes room in the
+// buffers until the exchange is released.
+func (x *exchange) readBody(limit int64) (refusal policy.Reason) {
+	read := bytes.NewBuffer(x.request.Body)
+	_, err := io.CopyN(read, x.r.Body, smallBody-int64(read.Len()))
+	if err == nil && x.reserved == 0 {
+		if !x.proxy.buffers.reserve(limit, true) {
+			return policy.BodiesBusy
+		}
+		x.reserved = limit
+	}
+	if err == nil {
+		_, err = io.CopyN(read, x.r.Body, limit+1-int64(read.Len()))
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return policy.BadRequest
+	}
+	x.request.Body = read.Bytes()
+	return policy.NoReason
 }
 
 // originForm is the target as the client spelled it, without the scheme and host that it may have put in front.

@@ -35,7 +35,7 @@ func (f *fetch) settle(res result) result {
 			f.backOff()
 		}
 	}
-	f.proxy.store.Finish(f.lease, f.key, underKey, f.forOthers(res).Ending)
+	f.proxy.store.Finish(f.lease, f.key, underKey, f.forFleet(res))
 	if f.plan.Sharing == policy.AmongCallers {
 		f.admit(res.status)
 	}
@@ -56,6 +56,15 @@ func (f *fetch) forOthers(res result) result {
 		res.Ending = store.Ending{Kind: store.Unshareable, Reason: policy.HasCredentials}
 	}
 	return res
+}
+
+// forFleet is what other instances are told. Where the trouble was this instance's own, such as its shutdown or its
+// queue, one of them takes over.
+func (f *fetch) forFleet(res result) store.Ending {
+	if res.Reason == policy.ClientGone || res.Reason == policy.OriginBusy || res.Reason == policy.OriginDown {
+		return store.Ending{}
+	}
+	return f.forOthers(res).Ending
 }
 
 func (f *fetch) backOff() {

@@ -146,8 +146,16 @@ func (s *spool) release() {
 	if s.users.Add(-1) == 0 {
 		s.source.Close()
 		<-s.stopped
-		s.buffers.free(s.reserved)
+		s.drop()
 	}
+}
+
+// drop lets go of what was collected. The pump must have stopped.
+func (s *spool) drop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.buffers.free(s.reserved)
+	s.data, s.reserved = nil, 0
 }
 
 // follow returns the body from its start.
@@ -167,12 +175,15 @@ func (f *follower) Read(p []byte) (int, error) {
 	s := f.spool
 	for stopped := false; ; {
 		s.mu.Lock()
-		n := copy(p, s.data[f.offset:])
+		n := copy(p, s.data[min(f.offset, len(s.data)):])
 		s.mu.Unlock()
 		switch f.offset += n; {
 		case n > 0:
 			return n, nil
 		case stopped:
+			if s.users.Load() == 1 {
+				s.drop() // the fetch has no more use for it either, and the rest may take hours
+			}
 			return s.source.Read(p) // which repeats its end or its error, if the pump has met that
 		}
 		select {

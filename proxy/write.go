@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"forecache/bloom"
@@ -24,41 +25,64 @@ func (x *exchange) write() {
 	watch := x.rules.guards.Watch(p.life, &x.plan)
 	resp, err := x.forward(p.life) //nolint:bodyclose // relay closes it
 	entry := aftermath(&x.plan, watch, resp, err)
-	accepted := err == nil && resp.StatusCode < http.StatusBadRequest
-	x.makeFinal(entry, accepted)
-	if err != nil {
+	p.journal.Append(context.WithoutCancel(x.ctx), entry)
+	switch {
+	case err != nil:
 		x.refuse(origin.Cause(err))
-		return
+	case resp.StatusCode >= http.StatusBadRequest || resp.StatusCode < http.StatusOK:
+		x.relayDetached(resp)
+	case resp.ContentLength >= 0:
+		x.writeThrough()
+		x.relayDetached(resp)
+	default:
+		x.relayUnfinished(resp, entry.Hard)
 	}
-	if accepted && resp.StatusCode != http.StatusSwitchingProtocols {
-		resp.Body = &lateBody{ReadCloser: resp.Body, onEnd: func() { x.makeFinal(journal.Entry{Hard: entry.Hard}, true) }}
-	}
-	x.relayDetached(resp)
 }
 
-func (x *exchange) makeFinal(entry journal.Entry, accepted bool) {
-	x.proxy.journal.Append(context.WithoutCancel(x.ctx), entry)
-	if accepted && x.plan.Route.OnWrite.Mode == policy.Through {
+func (x *exchange) writeThrough() {
+	if x.plan.Route.OnWrite.Mode == policy.Through {
 		x.proxy.warm(x.plan.AsRead())
 	}
 }
 
-// stillWorking is how long the body of a write's answer must keep the proxy waiting to suggest that the origin sent
-// the head before it had done the work, as one does that reports its progress.
-const stillWorking = 10 * time.Millisecond
+// relayUnfinished relays the answer to a write whose length the origin did not know when it sent the head. It may not
+// have done the work yet, as with one that reports its progress, so the purge is repeated before the answer ends.
+func (x *exchange) relayUnfinished(resp *http.Response, names []policy.Name) {
+	body := resp.Body
+	defer body.Close()
+	finish := sync.OnceFunc(func() {
+		x.proxy.journal.Append(context.WithoutCancel(x.ctx), journal.Entry{Hard: names})
+		x.writeThrough()
+	})
+	defer finish()
 
-// lateBody calls onEnd before it yields the last of such a body.
-type lateBody struct {
-	io.ReadCloser
-	onEnd  func()
-	waited time.Duration
+	// If the client leaves, the origin gets time to finish, unless it is sending events: leaving is how those are stopped.
+	grace := x.plan.Route.Origin.Timeout
+	if policy.FlowOf(resp.Header.Get("Content-Type")) == policy.Events {
+		grace = 0
+	}
+	cutLater := sync.OnceValue(func() *time.Timer { return time.AfterFunc(grace, func() { body.Close() }) })
+	stopWatching := context.AfterFunc(x.ctx, func() { cutLater() })
+	defer func() {
+		stopWatching()
+		defer cutLater().Stop()
+		_, _ = io.Copy(io.Discard, body) // there is nothing left unless the client has gone
+	}()
+
+	resp.Body = io.NopCloser(endWatcher{body, finish})
+	x.relay(resp)
 }
 
-func (b *lateBody) Read(p []byte) (int, error) {
-	start := time.Now()
-	n, err := b.ReadCloser.Read(p)
-	if b.waited += time.Since(start); err != nil && b.waited >= stillWorking {
-		b.onEnd()
+// endWatcher calls onEnd before it yields the last of what it reads.
+type endWatcher struct {
+	io.Reader
+	onEnd func()
+}
+
+func (w endWatcher) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if err != nil {
+		w.onEnd()
 	}
 	return n, err
 }

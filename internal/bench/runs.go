@@ -6,9 +6,9 @@ import (
 	"forecache/internal/bench/callers"
 	"forecache/internal/bench/conformance"
 	"forecache/internal/bench/endure"
-	"forecache/internal/bench/herd"
 	"forecache/internal/bench/final"
 	"forecache/internal/bench/guard"
+	"forecache/internal/bench/herd"
 	"forecache/internal/bench/speed"
 )
 

@@ -48,6 +48,9 @@ func (p *Pool) send(s *server, req *http.Request) (*http.Response, *Error) {
 	resp, err := p.transports.roundTrip(out)
 	s.busy.Add(-1)
 	if err == nil {
+		if body != nil {
+			body.endWith(resp)
+		}
 		return resp, nil
 	}
 	if body != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"sync/atomic"
 	"time"
 )
@@ -22,8 +23,7 @@ type upload struct {
 	cancel  context.CancelCauseFunc
 }
 
-// start returns the context to send the request with. After an answer it lives as long as its parent, since the
-// answer's body is read under it.
+// start returns the context to send the request with. After an answer, see endWith.
 func (u *upload) start(ctx context.Context) context.Context {
 	ctx, u.cancel = context.WithCancelCause(ctx)
 	u.clock = time.AfterFunc(u.timeout, func() {
@@ -33,6 +33,26 @@ func (u *upload) start(ctx context.Context) context.Context {
 	})
 	u.clock.Stop() // connecting has a timeout of its own
 	return ctx
+}
+
+// endWith ends the upload's context when the answer, which is read under it, is closed. Until then its parent, which
+// may live as long as the process, holds on to it and to the whole request.
+func (u *upload) endWith(resp *http.Response) {
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		u.cancel(nil) // the connection is the caller's now
+		return
+	}
+	resp.Body = answerBody{resp.Body, u.cancel}
+}
+
+type answerBody struct {
+	io.ReadCloser
+	cancel context.CancelCauseFunc
+}
+
+func (b answerBody) Close() error {
+	defer b.cancel(nil)
+	return b.ReadCloser.Close()
 }
 
 func (u *upload) Read(b []byte) (int, error) {
