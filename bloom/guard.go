@@ -138,7 +138,7 @@ func findingOf(status int) probe.Finding {
 	case http.StatusBadRequest, http.StatusUnprocessableEntity: // what many APIs say to an ID of the wrong form
 		return probe.Missing
 	}
-	if status/100 == 2 || status == http.StatusNotModified {
+	if policy.IsSuccess(status) || status == http.StatusNotModified {
 		return probe.Exists
 	}
 	return probe.Unclear

@@ -26,7 +26,7 @@ type Answer struct {
 
 // accepted includes the redirects that follow a form, but not those that ask for the write again elsewhere.
 func (a Answer) accepted() bool {
-	return a.Status/100 == 2 || a.Status == http.StatusFound || a.Status == http.StatusSeeOther
+	return policy.IsSuccess(a.Status) || a.Status == http.StatusFound || a.Status == http.StatusSeeOther
 }
 
 // unclear includes errors: a server can fail after it has committed, and a gateway after it has passed the write on.

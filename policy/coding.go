@@ -71,12 +71,8 @@ func (a *Asks) codingWeights() (weights [Codings]float64) {
 // Compressible reports whether a body of this Content-Type is likely to shrink.
 func Compressible(contentType string) bool {
 	mediaType := mediaTypeOf(contentType)
-	for _, word := range [...]string{"text/", "json", "xml", "yaml", "javascript", "csv", "graphql", "protobuf", "msgpack", "cbor", "wasm"} {
-		if strings.Contains(mediaType, word) {
-			return !strings.Contains(mediaType, "officedocument") // zip files, with "xml" in their types
-		}
-	}
-	return false
+	return containsAny(mediaType, "text/", "json", "xml", "yaml", "javascript", "csv", "graphql", "protobuf", "msgpack",
+		"cbor", "wasm") && !containsAny(mediaType, "officedocument") // zip files, with "xml" in their types
 }
 
 // Flow says how a body of some type tends to arrive.
@@ -92,10 +88,9 @@ const (
 // FlowOf tells the Flow from a Content-Type.
 func FlowOf(contentType string) Flow {
 	switch mediaType := mediaTypeOf(contentType); {
-	case mediaType == "text/event-stream", mediaType == "multipart/x-mixed-replace", strings.HasPrefix(mediaType, "application/grpc"):
+	case containsAny(mediaType, "text/event-stream", "multipart/x-mixed-replace", "application/grpc"):
 		return Events
-	case strings.Contains(mediaType, "ndjson"), strings.Contains(mediaType, "jsonl"), strings.Contains(mediaType, "json-seq"),
-		strings.Contains(mediaType, "stream+json"), mediaType == "multipart/mixed":
+	case containsAny(mediaType, "ndjson", "jsonl", "json-seq", "stream+json", "multipart/mixed"):
 		return Records
 	}
 	return Document
@@ -104,4 +99,13 @@ func FlowOf(contentType string) Flow {
 func mediaTypeOf(contentType string) string {
 	mediaType, _, _ := strings.Cut(contentType, ";")
 	return strings.ToLower(strings.TrimSpace(mediaType))
+}
+
+func containsAny(s string, words ...string) bool {
+	for _, word := range words {
+		if strings.Contains(s, word) {
+			return true
+		}
+	}
+	return false
 }

@@ -105,7 +105,8 @@ var dictionaryMember = regexp.MustCompile(`^([a-z*][a-z0-9_.*-]*)(?:=("(?:[^"\\]
 func parseTargeted(value string) directives {
 	arguments := map[string]string{}
 	for member := range members(value) {
-		match := dictionaryMember.FindStringSubmatch(member[:indexUnquoted(member, ';')])
+		member, _ = CutUnquoted(member, ';')
+		match := dictionaryMember.FindStringSubmatch(member)
 		if match == nil {
 			return directives{}
 		}
@@ -136,11 +137,12 @@ func ForbidsTransform(answer http.Header) bool {
 // that the route's setting cannot put it into a shared cache further out.
 func (p *Plan) ClientCacheControl(status int, answer http.Header, unstored Reason) string {
 	replacement := p.Route.ClientCacheControl
+	mayBeKept := unstored == NoReason || unstored == Streamed
 	if unstored != NoReason && status >= http.StatusBadRequest || !isSafe(p.Method()) && p.Kind != KindRead {
 		return ""
 	}
 	switch {
-	case replacement == "" && p.Sharing == PerCaller && (unstored == NoReason || unstored == Streamed): // it may yet be stored
+	case replacement == "" && p.Sharing == PerCaller && mayBeKept:
 		return privately(fieldOf(answer, "Cache-Control"))
 	case replacement == "":
 		return ""

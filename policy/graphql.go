@@ -84,7 +84,11 @@ func operationOf(query, name string) ast.Operation {
 	}
 	var found ast.Operation
 	for _, operation := range document.Operations {
-		if (name == "" || operation.Name == name) && found != ast.Mutation && (found == "" || operation.Operation != ast.Query) {
+		switch {
+		case name != "" && operation.Name != name:
+		case operation.Operation == ast.Mutation:
+			return ast.Mutation
+		case found != ast.Subscription:
 			found = operation.Operation
 		}
 	}

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"bytes"
 	"iter"
 	"net/textproto"
 	"strings"
@@ -98,14 +97,8 @@ func namesCredential(name string) bool {
 			letters = append(letters, c)
 		}
 	}
-	has := func(words ...string) bool {
-		for _, word := range words {
-			if bytes.Contains(letters, []byte(word)) {
-				return true
-			}
-		}
-		return false
-	}
+	text := string(letters)
+	has := func(words ...string) bool { return containsAny(text, words...) }
 	switch {
 	case has("authoriz", "authoris", "session", "secret", "password", "credential", "signature", "jwt", "bearer"):
 		return true
@@ -122,17 +115,17 @@ func namesCredential(name string) bool {
 func members(value string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for value != "" {
-			end := indexUnquoted(value, ',')
-			if member := textproto.TrimString(value[:end]); member != "" && !yield(member) {
+			var member string
+			member, value = CutUnquoted(value, ',')
+			if member = textproto.TrimString(member); member != "" && !yield(member) {
 				return
 			}
-			value = value[min(end+1, len(value)):]
 		}
 	}
 }
 
-// indexUnquoted finds the first separator that is not in quotes, or else the end.
-func indexUnquoted(value string, separator byte) int {
+// CutUnquoted cuts a header's value around the first separator that is not in a quoted string.
+func CutUnquoted(value string, separator byte) (before, after string) {
 	quoted := false
 	for i := 0; i < len(value); i++ {
 		switch c := value[i]; {
@@ -141,10 +134,10 @@ func indexUnquoted(value string, separator byte) int {
 		case c == '"':
 			quoted = !quoted
 		case c == separator && !quoted:
-			return i
+			return value[:i], value[i+1:]
 		}
 	}
-	return len(value)
+	return value, ""
 }
 
 // Lists reports whether a comma-separated value has the token among its members, in any letter case.

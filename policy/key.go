@@ -51,8 +51,10 @@ func (p *Plan) selectHeaders() {
 	filter := p.Route.Key.Headers
 	if filter.Mode != KeepAll {
 		p.dropHeaders(func(f Field, c class) bool {
-			dispensable := c == ordinary && !p.describesBody(f) || filter.Mode == KeepOthers && (c == unkeyed || c == forwarding)
-			return dispensable && !filter.keepsHeader(f.Name)
+			// "only" spares the headers that are in no key anyway, and "ignore" can name them.
+			droppable := c == ordinary && !p.describesBody(f) ||
+				filter.Mode == KeepOthers && (c == unkeyed || c == forwarding)
+			return droppable && !filter.keepsHeader(f.Name)
 		})
 	}
 	keysAll := p.Route.TTL > 0 || filter.Mode == KeepOnly

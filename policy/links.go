@@ -24,7 +24,7 @@ func (p *Plan) Relink(name, value string) string {
 		if !found {
 			return out.String() + value
 		}
-		params := rest[:indexUnquoted(rest, ',')] // may quote a "<"
+		params, _ := CutUnquoted(rest, ',') // may quote a "<"
 		out.WriteString(before + "<" + p.relink(reference) + ">" + params)
 		value = rest[len(params):]
 	}
@@ -69,19 +69,20 @@ func splitReference(reference string) (authority *url.URL, target string) {
 	return &url.URL{Scheme: strings.ToLower(strings.TrimSuffix(scheme, ":")), Host: rest[:end]}, rest[end:]
 }
 
-// serves reports whether a URL's host is one of the origin's. A default port may be left out on either side.
+// serves reports whether a URL's host is one of the origin's.
 func (o *Origin) serves(u *url.URL) bool {
-	same := func(host string) bool { return strings.EqualFold(withoutDefaultPort(host), withoutDefaultPort(u.Host)) }
+	host := CanonicalHost(u.Host)
 	for _, server := range o.URLs {
-		if same(server.Host) {
+		if CanonicalHost(server.Host) == host {
 			return true
 		}
 	}
-	return o.Host != "" && same(o.Host)
+	return o.Host != "" && CanonicalHost(o.Host) == host
 }
 
-func withoutDefaultPort(host string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":443")
+// CanonicalHost puts a host in lower case, without a default port.
+func CanonicalHost(host string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":80"), ":443")
 }
 
 // LinkedPaths returns the canonical paths, on the proxy, that an answer's Location and Content-Location point at.

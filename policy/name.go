@@ -149,7 +149,8 @@ func (p *Plan) appendTags(names []Name, tags []Template) []Name {
 func appendGroups(names []Name, lines []string) []Name {
 	for _, line := range lines {
 		for group := range members(line) {
-			names = append(names, TagName(unquote(group[:indexUnquoted(group, ';')])))
+			group, _ = CutUnquoted(group, ';')
+			names = append(names, TagName(unquote(group)))
 		}
 	}
 	return names

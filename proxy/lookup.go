@@ -102,7 +102,8 @@ func either(own, open entry) entry {
 	if r := open.record; own.answer() != nil && r != nil && r.Requested > own.record.Requested && !isDenial(r.Status) {
 		own.usable, own.purged, own.reason = false, journal.HardPurged, policy.Purged
 	}
-	if own.usable || open.answer() == nil || !open.record.Public || !open.usable && (own.answer() != nil || own.solitary()) {
+	better := open.usable || own.answer() == nil && !own.solitary()
+	if own.usable || !better || open.answer() == nil || !open.record.Public {
 		return own
 	}
 	open.key, open.vary = own.key, own.vary // what this request fetches, it fetches under its own key

@@ -31,7 +31,7 @@ func (p *Proxy) outbound(plan *policy.Plan, requestID string) *http.Request {
 		add(requestIDHeader, requestID)
 	}
 	if header["User-Agent"] == nil {
-		header["User-Agent"] = nil // or net/http would add its own
+		header["User-Agent"] = nil // spares the pool a copy of the header, made to say just this
 	}
 
 	req := &http.Request{Method: plan.Request.Method, URL: origin.URL(plan.Target()), Header: header}
@@ -88,7 +88,9 @@ func (r *route) roundTrip(ctx context.Context, req *http.Request) (*http.Respons
 }
 
 // relayed is roundTrip for a request whose answer is not for the cache, and so is done with once its head has come.
-func (r *route) relayed(ctx context.Context, req *http.Request, plan *policy.Plan, why policy.Reason) (*http.Response, error) {
+func (r *route) relayed(
+	ctx context.Context, req *http.Request, plan *policy.Plan, why policy.Reason,
+) (*http.Response, error) {
 	sent := time.Now()
 	resp, err := r.roundTrip(ctx, req)
 	call := Fetch{Plan: plan, Cause: why, Elapsed: time.Since(sent), Reason: why}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"encoding/json"
 	"net/http"
 	"time"
 
@@ -11,8 +10,6 @@ import (
 
 // statusClientGone is never sent. It stands in the log for a client that left first, as it does in nginx's.
 const statusClientGone = 499
-
-const problemHead = "Content-Type: application/problem+json\r\nCache-Control: no-store\r\n"
 
 // refuse answers with the proxy's own error.
 func (x *exchange) refuse(reason policy.Reason) { x.refuseBecause(reason, "") }
@@ -32,7 +29,7 @@ func (x *exchange) composeProblem(reason policy.Reason, detail string, a *lane.A
 		outcome.Forward = ""
 	}
 
-	a.Status, a.Head, a.Body = status, problemHead, x.proxy.problems[reason]
+	a.Status, a.Head, a.Body = status, policy.ProblemHead, x.proxy.problems[reason]
 	if detail != "" {
 		a.Body = problemBody(reason, detail)
 	}
@@ -89,11 +86,5 @@ func problemBodies() (bodies [policy.Reasons][]byte) {
 
 func problemBody(reason policy.Reason, detail string) []byte {
 	status, _ := problemOf(reason)
-	body, _ := json.Marshal(struct { // cannot fail
-		Title  string `json:"title"`
-		Status int    `json:"status"`
-		Detail string `json:"detail"`
-		Reason string `json:"reason"`
-	}{http.StatusText(status), status, detail, reason.String()})
-	return append(body, '\n')
+	return policy.NewProblem(status, reason, detail).Body()
 }

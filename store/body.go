@@ -42,7 +42,8 @@ func newCompressor() *compressor {
 		c.gzips <- gzip.NewWriter(nil) // which allocates its tables on first use
 	}
 	// Only a bad option makes these fail.
-	c.zstd, _ = zstd.NewWriter(nil, zstd.WithWindowSize(zstdWindow), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
+	c.zstd, _ = zstd.NewWriter(nil,
+		zstd.WithWindowSize(zstdWindow), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
 	c.unzstd, _ = zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
 	return c
 }
@@ -80,7 +81,8 @@ func Expand(body []byte, coding policy.Coding, limit int64) ([]byte, error) {
 		}
 		plain = r
 	case policy.Zstd:
-		r, err := zstd.NewReader(bytes.NewReader(body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		r, err := zstd.NewReader(bytes.NewReader(body),
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
 		}

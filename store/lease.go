@@ -96,8 +96,8 @@ type claimReply struct {
 func (l *Lease) ask(ctx context.Context, rejected string) claimReply {
 	var words []string
 	err := l.leases.conn.Do(ctx, func(ctx context.Context, client redis.UniversalClient) (err error) {
-		keys := []string{l.slot.record, l.slot.lease}
-		words, err = claimScript.Run(ctx, client, keys, l.token, leaseLength.Milliseconds(), rejected, smallValue).StringSlice()
+		keys, length := []string{l.slot.record, l.slot.lease}, leaseLength.Milliseconds()
+		words, err = claimScript.Run(ctx, client, keys, l.token, length, rejected, smallValue).StringSlice()
 		return err
 	})
 	if err != nil {

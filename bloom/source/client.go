@@ -45,7 +45,8 @@ func (s *Source) newClient() (*client, *url.URL, error) {
 
 	if first.IsAbs() {
 		own := &http.Transport{ForceAttemptHTTP2: true}
-		c.transport, c.close, c.sites = own, own.CloseIdleConnections, []string{first.Scheme + "://" + hostOf(first)}
+		c.transport, c.close = own, own.CloseIdleConnections
+		c.sites = []string{first.Scheme + "://" + policy.CanonicalHost(first.Host)}
 		if password, _ := first.User.Password(); first.User != nil {
 			(&http.Request{Header: c.header}).SetBasicAuth(first.User.Username(), password)
 		}
@@ -54,19 +55,15 @@ func (s *Source) newClient() (*client, *url.URL, error) {
 
 	c.transport, c.close, c.viaOrigin = s.transport, func() {}, true
 	for _, server := range s.route.Origin.URLs {
-		c.sites = append(c.sites, hostOf(server))
+		c.sites = append(c.sites, policy.CanonicalHost(server.Host))
 	}
 	if host := cmp.Or(c.header.Get("Host"), s.route.Origin.Host); host != "" {
-		c.sites = append(c.sites, hostOf(&url.URL{Host: host}))
+		c.sites = append(c.sites, policy.CanonicalHost(host))
 	}
 	if first, err = s.route.Origin.URLs[0].Parse(s.route.OriginTarget(s.settings.URL)); err != nil {
 		return nil, nil, errors.New("source.url is not a path")
 	}
 	return c, first, nil
-}
-
-func hostOf(u *url.URL) string {
-	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(u.Host), ":80"), ":443")
 }
 
 // resolve returns the address that a link or a redirect leads to, unless that is another site.
@@ -75,7 +72,7 @@ func (c *client) resolve(from *url.URL, reference string) (*url.URL, error) {
 	if err != nil {
 		return nil, errors.New("the source links to something that is not a URL")
 	}
-	site := hostOf(to)
+	site := policy.CanonicalHost(to.Host)
 	if !c.viaOrigin {
 		site = to.Scheme + "://" + site
 	}

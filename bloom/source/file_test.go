@@ -3,6 +3,7 @@ package source
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -43,4 +44,20 @@ func TestAFileThatChangesUnderTheReaderIsNoListing(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "changed while") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func FuzzFile(f *testing.F) {
+	f.Add("\uFEFF1\r\n\r\n café \r# a note\n")
+	f.Add("\xff\xfe1\x00\r\x00\n\x00")
+	f.Fuzz(func(t *testing.T, text string) {
+		var whole, trickled []string
+		err := readLines(strings.NewReader(text), collect(&whole))
+		trickledErr := readLines(iotest.OneByteReader(strings.NewReader(text)), collect(&trickled))
+		if (err == nil) != (trickledErr == nil) || !slices.Equal(whole, trickled) {
+			t.Fatalf("read whole: %q, %v; a byte at a time: %q, %v", whole, err, trickled, trickledErr)
+		}
+		if slices.ContainsFunc(whole, func(id string) bool { return id == "" || strings.ContainsAny(id, "\r\n") }) {
+			t.Fatalf("one of %q is not an ID", whole)
+		}
+	})
 }

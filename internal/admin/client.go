@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"forecache/policy"
 	"forecache/store/outbox"
 )
 
@@ -20,7 +21,7 @@ const (
 	maxAnswer   = 64 << 20
 )
 
-// Client calls the admin API of one instance. A call that the instance refuses returns a *Problem.
+// Client calls the admin API of one instance. A call that the instance refuses returns a *policy.Problem.
 type Client struct {
 	URL   *url.URL
 	Token string
@@ -82,11 +83,11 @@ func call[Answer any](ctx context.Context, c Client, method string, target *url.
 	defer response.Body.Close()
 
 	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAnswer))
-	problem := new(Problem)
+	problem := new(policy.Problem)
 	switch contentType := response.Header.Get("Content-Type"); {
 	case response.Header.Get(versionHeader) == "":
 		// The proxy's own port would pass the call on to the origin, whose 200 must not be taken for a purge.
-	case contentType == problemType && decoder.Decode(problem) == nil:
+	case contentType == policy.ProblemType && decoder.Decode(problem) == nil:
 		return answer, problem
 	case response.StatusCode < http.StatusMultipleChoices && decoder.Decode(&answer) == nil:
 		return answer, nil

@@ -62,7 +62,7 @@ func FuzzDecodeObject(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		got, err := decodeObject[Purge](body)
 		if err != nil {
-			if problem, ok := errors.AsType[*Problem](err); !ok || problem.Status != http.StatusBadRequest {
+			if problem, ok := errors.AsType[*policy.Problem](err); !ok || problem.Status != http.StatusBadRequest {
 				t.Fatalf("%v is not a 400", err)
 			}
 			return

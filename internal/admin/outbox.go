@@ -12,8 +12,8 @@ import (
 
 const (
 	defaultPage = 100
-	// MaxPage is the most writes that one call lists.
-	MaxPage = 1000
+	// maxPage is the most writes that one call lists.
+	maxPage = 1000
 )
 
 // Queue describes the fleet's write-behind queue.
@@ -96,8 +96,8 @@ func readPaging(r *http.Request) (state outbox.State, after outbox.ID, limit int
 		}
 	}
 	limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(defaultPage)))
-	if err != nil || limit < 1 || limit > MaxPage {
-		return "", 0, 0, badRequest("limit is %.64q; it must be a number from 1 to %d", query.Get("limit"), MaxPage)
+	if err != nil || limit < 1 || limit > maxPage {
+		return "", 0, 0, badRequest("limit is %.64q; it must be a number from 1 to %d", query.Get("limit"), maxPage)
 	}
 	return state, after, limit, nil
 }

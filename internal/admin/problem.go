@@ -5,24 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"forecache/policy"
 )
 
-// Problem is a refusal or a failure, as RFC 9457 has it.
-type Problem struct {
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Detail string `json:"detail"`
+func problemf(status int, format string, args ...any) *policy.Problem {
+	return policy.NewProblem(status, policy.NoReason, fmt.Sprintf(format, args...))
 }
 
-const problemType = "application/problem+json"
-
-func (p *Problem) Error() string { return p.Detail }
-
-func problemf(status int, format string, args ...any) *Problem {
-	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
-}
-
-func badRequest(format string, args ...any) *Problem {
+func badRequest(format string, args ...any) *policy.Problem {
 	return problemf(http.StatusBadRequest, format, args...)
 }
 
@@ -34,11 +25,11 @@ func (h handle) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		return
 	}
-	problem, ok := errors.AsType[*Problem](err)
+	problem, ok := errors.AsType[*policy.Problem](err)
 	if !ok {
 		problem = problemf(http.StatusInternalServerError, "%v", err)
 	}
-	_ = write(w, problem.Status, problemType, problem) // a Problem always encodes
+	_ = write(w, problem.Status, policy.ProblemType, problem) // a Problem always encodes
 }
 
 func reply[T any](w http.ResponseWriter, status int, answer T) error {

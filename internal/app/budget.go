@@ -13,14 +13,19 @@ const (
 	// collector's lag, that comes to 150 MiB.
 	allowance = 96 << 20
 
+	// leastGarbage is how much may be allocated between collections, however small the heap. Go's own floor of 4 MiB
+	// has an instance with few records, and many requests to pass on, collecting all the time.
+	leastGarbage = 32 << 20
+	goHeapFloor  = 4 << 20
+
 	budgetInterval = 250 * time.Millisecond
 )
 
 // keepBudget holds the process to twice the memory setting plus the allowance, until stop is called. Left alone, the
-// collector would double the connections' memory too. A lower limit that is already set stays, and GOMEMLIMIT turns
-// this off.
+// collector would double the connections' memory too. A lower limit that is already set stays, and GOMEMLIMIT or GOGC
+// turns this off.
 func keepBudget(memory int64) (stop func()) {
-	if os.Getenv("GOMEMLIMIT") != "" {
+	if os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" {
 		return func() {}
 	}
 	ceiling := debug.SetMemoryLimit(-1)
@@ -28,9 +33,15 @@ func keepBudget(memory int64) (stop func()) {
 	var keeper sync.WaitGroup
 	keeper.Go(func() {
 		defer debug.SetMemoryLimit(ceiling)
-		for current := ceiling; ; {
-			// Setting the limit stops the world, so small changes are not worth it.
-			limit := min(budget(memory, readUsage()), ceiling)
+		defer debug.SetGCPercent(100)
+		for current, percent := ceiling, 100; ; {
+			// Either setting stops the world, so small changes are not worth it.
+			used := readUsage()
+			if wanted := 100 * int(max(leastGarbage/max(used, goHeapFloor), 1)); wanted != percent {
+				percent = wanted
+				debug.SetGCPercent(percent)
+			}
+			limit := min(budget(memory, used), ceiling)
 			if slack := current / 32; limit < current-slack || limit > current+slack {
 				current = limit
 				debug.SetMemoryLimit(limit)

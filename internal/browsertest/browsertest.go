@@ -158,12 +158,6 @@ func (p *Page) Display(width, height int64, scheme Scheme) {
 	))
 }
 
-// Screenshot returns the whole page as a PNG.
-func (p *Page) Screenshot() []byte {
-	p.t.Helper()
-	return run(p, "take a screenshot", chromedp.FullScreenshot(100))
-}
-
 // Faults returns the uncaught exceptions and console errors so far, breaches of the page's security policy among
 // them. Requests that got an error status do not count.
 func (p *Page) Faults() []string {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"forecache/internal/admin"
+	"forecache/policy"
 )
 
 // remoteFlags are embedded by the commands that call a running instance.
@@ -52,7 +53,7 @@ func dialable(listen string) string {
 
 // remoteError says where a command gets its token, which the API cannot know.
 func remoteError(err error) error {
-	if problem, ok := errors.AsType[*admin.Problem](err); ok && problem.Status == http.StatusUnauthorized {
+	if problem, ok := errors.AsType[*policy.Problem](err); ok && problem.Status == http.StatusUnauthorized {
 		return errors.New("the instance needs its admin token, and got none or another; " +
 			"set FORECACHE_ADMIN_TOKEN, or admin.token in the file")
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -48,6 +49,23 @@ func TestAnotherInstanceTakesOverFromAKilledLeader(t *testing.T) {
 	b.wantBody(<-second, "v1")
 	b.wantBody(<-third, "v1")
 	b.wantCalls(origin, 2)
+}
+
+func TestAnotherInstanceTakesOverFromALeaderThatShutsDown(t *testing.T) {
+	b := newBed(t)
+	origin, calls := heldOrigin(b)
+	fleet := b.fleet(2, origin.URL)
+
+	ctx, hangUp := context.WithCancel(b.ctx)
+	defer hangUp()
+	go b.client.Get(ctx, fleet[0].URL+"/report")
+	receive(b, "the leader's call", calls)
+	waiter := b.ask(fleet[1].URL + "/report")
+	hangUp()
+	b.must(fleet[0].Stop())
+
+	receive(b, "the successor's call", calls) <- "v1"
+	b.wantBody(<-waiter, "v1")
 }
 
 // pauseLeader has the first instance begin a fetch and pause, and the second take over. It returns both calls.

@@ -101,8 +101,10 @@ func (o *Origin) Stop() {
 
 // Resume undoes Stop.
 func (o *Origin) Resume() error {
-	listener, err := net.Listen("tcp", o.addr)
-	if err != nil {
+	// A process that is being started holds a copy of every socket for a moment, one that has just been closed too.
+	var listener net.Listener
+	var err error
+	if Await("the origin's port", 0, func() bool { listener, err = net.Listen("tcp", o.addr); return err == nil }) != nil {
 		return err
 	}
 	server := &http.Server{Handler: http.HandlerFunc(o.serve), ReadHeaderTimeout: patience}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"forecache/policy"
 )
 
 const (
@@ -87,7 +89,7 @@ func (s *Server) handshake(socket *socket, timeout time.Duration) (stream net.Co
 	if err := secure.Handshake(); err != nil {
 		s.log.Debug("TLS handshake failed", zap.Stringer("client", socket.RemoteAddr()), zap.Error(err))
 		if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
-			sendProblem(socket, http.StatusBadRequest, "This port serves HTTPS, and the request was plain HTTP.")
+			sendProblem(socket, http.StatusBadRequest, policy.BadRequest, "This port serves HTTPS, and the request was plain HTTP.")
 		}
 		return nil, false, err
 	}
@@ -104,17 +106,17 @@ func (s *Server) refuse(socket *socket) {
 	_ = socket.SetDeadline(time.Now().Add(refusalTimeout))
 	if _, err := stream.Read(make([]byte, 4<<10)); err == nil {
 		detail := fmt.Sprintf("The limit of %d open connections has been reached.", s.limits.Connections)
-		sendProblem(stream, http.StatusServiceUnavailable, detail)
+		sendProblem(stream, http.StatusServiceUnavailable, policy.TooManyConnections, detail)
 	}
 }
 
 // sendProblem gives a connection its only answer. It then reads for a moment, since closing on unread bytes would
 // reset the connection and might take the answer with it.
-func sendProblem(stream net.Conn, status int, detail string) {
-	body := fmt.Sprintf(`{"title":%q,"status":%d,"detail":%q}`, http.StatusText(status), status, detail)
+func sendProblem(stream net.Conn, status int, reason policy.Reason, detail string) {
+	body, outcome := policy.NewProblem(status, reason, detail).Body(), policy.Outcome{Result: policy.Refused, Reason: reason}
 	_ = stream.SetDeadline(time.Now().Add(refusalTimeout))
-	_, err := fmt.Fprintf(stream, "%sContent-Type: application/problem+json\r\nCache-Control: no-store\r\n"+
-		"Content-Length: %d\r\nConnection: close\r\n\r\n%s", appendStatusLine(nil, status), len(body), body)
+	_, err := fmt.Fprintf(stream, "%s%sCache-Status: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
+		appendStatusLine(nil, status), policy.ProblemHead, outcome, len(body), body)
 	if err == nil && closeWrite(stream) == nil {
 		_, _ = io.Copy(io.Discard, stream)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -89,7 +90,7 @@ func (c *Conn) unhealthy(cause error) (health Health) {
 	}
 	health.Up, health.Address = false, c.dialer.addrs[0]
 	health.Error = c.dialer.redact(strings.TrimPrefix(cause.Error(), ErrUnavailable.Error()+": "))
-	if errors.Is(cause, context.DeadlineExceeded) {
+	if errors.Is(cause, context.DeadlineExceeded) || errors.Is(cause, os.ErrDeadlineExceeded) {
 		health.Error = fmt.Sprintf("no answer within %s (redis.timeout)", c.timeout)
 	}
 	return health

@@ -8,8 +8,8 @@ import (
 	"forecache/policy"
 )
 
-// MaxNote is the most data that a note can carry. A larger one is replaced by the note that says notes were lost.
-const MaxNote = math.MaxUint16
+// maxNote is the most data that a note can carry. A larger one is replaced by the note that says notes were lost.
+const maxNote = math.MaxUint16
 
 // Entry is what one write or purge adds to the journal.
 type Entry struct {
@@ -53,7 +53,7 @@ func (e Entry) empty() bool { return len(e.Hard)+len(e.Soft)+len(e.Notes) == 0 }
 func (e Entry) items(yield func(item) bool) {
 	for _, note := range e.Notes {
 		next := item{noteItem, note.Topic, note.Data}
-		if len(note.Data) > MaxNote {
+		if len(note.Data) > maxNote {
 			next = lostNotes()
 		}
 		if !yield(next) {

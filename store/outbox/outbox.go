@@ -42,7 +42,7 @@ const (
 	ErrRejected    Refusal = "Redis refused a command of the write queue"
 	ErrRedisFull   Refusal = "Redis is out of memory; raise its maxmemory"
 	ErrMayEvict    Refusal = "Redis may evict the write queue under its allkeys-* policy; " +
-		"set maxmemory-policy to volatile-lru or noeviction"
+		"set maxmemory-policy to volatile-lfu or noeviction"
 	ErrNotDurable Refusal = "Redis has no append-only file, so a restart would lose the write queue; set appendonly yes"
 	ErrFull       Refusal = "the write queue is full, at its limit; " +
 		"let it drain, drop dead letters, or raise outbox.max_writes or outbox.max_size"
