@@ -48,8 +48,8 @@ func (b *buffers) reserve(n int64, mayWait bool) bool {
 
 func (b *buffers) free(n int64) { b.room.Release(n) }
 
-// deliveries counts the large records that are being sent, each once however many clients are reading it. It has as
-// much room as the memory tier, so records that are all in the tier are never refused.
+// deliveries counts the large records that are being sent, each once however many clients are reading it. With the
+// memory tier and the buffers, its room must leave the collector some of twice the memory setting.
 type deliveries struct {
 	mu      sync.Mutex
 	room    int64
@@ -57,7 +57,7 @@ type deliveries struct {
 }
 
 func newDeliveries(memory int64) *deliveries {
-	return &deliveries{room: max(memory, leastRoom), readers: map[*store.Record]int{}}
+	return &deliveries{room: max(memory/2, leastRoom), readers: map[*store.Record]int{}}
 }
 
 func (d *deliveries) begin(r *store.Record) bool {
