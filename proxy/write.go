@@ -23,7 +23,7 @@ func (x *exchange) write() {
 
 	p := x.proxy
 	watch := x.rules.guards.Watch(p.life, &x.plan)
-	resp, err := x.forward(p.life) //nolint:bodyclose // relay closes it
+	resp, err := x.forward(p.life)
 	entry := aftermath(&x.plan, watch, resp, err)
 	p.journal.Append(context.WithoutCancel(x.ctx), entry)
 	switch {
