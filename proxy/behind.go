@@ -21,10 +21,9 @@ const (
 
 // queue answers a write with 202 once Redis holds it. Nothing is purged until it is delivered: see behind_deliver.go.
 func (x *exchange) queue() {
-	refusal := policy.WriteTooLarge
-	if x.r.ContentLength <= outbox.MaxBody {
-		refusal = x.readBody(outbox.MaxBody)
-	}
+	// Even a body that is declared too large is read to the limit: a client that is still sending when the connection
+	// closes sees a reset, and not the 413.
+	refusal := x.readBody(outbox.MaxBody)
 	if len(x.request.Body) > outbox.MaxBody {
 		refusal = policy.WriteTooLarge
 	}
