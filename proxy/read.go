@@ -115,7 +115,7 @@ func (x *exchange) conclude(e *entry, res result) {
 	x.now, x.event.Outcome = policy.At(time.Now()), outcomeOf(e, res)
 	switch {
 	case res.Kind == store.Stored && res.adopted && !res.waited:
-		x.event.Outcome = policy.Outcome{Result: policy.Hit, TTL: res.record.Expiry.Sub(x.now), Reason: policy.FromRedis}
+		x.event.Outcome = x.outcomeOfHit(&entry{record: res.record, reason: policy.FromRedis})
 		x.deliver(res.record)
 	case res.Kind == store.Stored:
 		x.deliver(res.record)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"testing"
 	"time"
 
@@ -18,15 +17,7 @@ const patience = 30 * time.Second
 // root builds the program once for all tests.
 var root *rig.Rig
 
-func TestMain(m *testing.M) {
-	var err error
-	if root, err = rig.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer root.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { rig.Main(m, &root) }
 
 // bed is a rig whose failures end the test.
 type bed struct {

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"testing"
@@ -15,6 +16,17 @@ func ForTest(t testing.TB) *Rig {
 	}
 	t.Cleanup(r.Close)
 	return r
+}
+
+// Main is a TestMain that gives a package's tests one rig in root, so that they build the program once.
+func Main(m *testing.M, root **Rig) {
+	var err error
+	if *root, err = New(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer (*root).Close()
+	m.Run()
 }
 
 // Need returns the path of a program. Without it the test is skipped, or fails if CI is true.

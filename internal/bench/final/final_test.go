@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"testing"
 	"time"
 
@@ -15,15 +14,7 @@ import (
 // root builds the program once for all tests.
 var root *rig.Rig
 
-func TestMain(m *testing.M) {
-	var err error
-	if root, err = rig.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer root.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { rig.Main(m, &root) }
 
 func newRig(t *testing.T) *rig.Rig {
 	t.Helper()
