@@ -12,7 +12,7 @@ import (
 	"forecache/store"
 )
 
-// compose makes the answer that a record gives this request, for the lane and for net/http alike.
+// compose makes the answer that a record gives this request.
 func (x *exchange) compose(r *store.Record, a *lane.Answer) {
 	coding := policy.Identity
 	if r.Bodies.Compressed() && !x.plan.Asks.Range {
@@ -61,7 +61,7 @@ func appendNumber(b []byte, start string, n int64) []byte {
 
 func endLine(b []byte) []byte { return append(b, '\r', '\n') }
 
-// deliver answers from a record through net/http.
+// deliver answers from a record.
 func (x *exchange) deliver(r *store.Record) {
 	if isLarge(r) {
 		if !x.proxy.deliveries.begin(r) {
@@ -73,7 +73,7 @@ func (x *exchange) deliver(r *store.Record) {
 	a := lane.Answer{Fields: x.fields[:0]}
 	x.compose(r, &a)
 	x.fields = a.Fields
-	if x.plan.Asks.Range && a.Status == http.StatusOK && x.r.Method == http.MethodGet {
+	if x.plan.Asks.Range && a.Status == http.StatusOK && x.request.Method == http.MethodGet {
 		x.sendRange(&a)
 	} else {
 		x.send(&a)
@@ -86,10 +86,15 @@ func (x *exchange) deliverStale(r *store.Record) {
 }
 
 func (x *exchange) send(a *lane.Answer) {
+	x.event.Status = a.Status
+	if w, inLane := x.w.(*lane.Writer); inLane {
+		x.event.Bytes = w.Send(a)
+		return
+	}
 	x.setHeader(a)
 	x.w.WriteHeader(a.Status)
 	n, _ := x.w.Write(a.Body) // an error means that the client has gone
-	x.event.Status, x.event.Bytes = a.Status, int64(n)
+	x.event.Bytes = int64(n)
 }
 
 func (x *exchange) setHeader(a *lane.Answer) http.Header {
@@ -109,7 +114,12 @@ func (x *exchange) sendRange(a *lane.Answer) {
 	header := x.setHeader(a)
 	delete(header, "Content-Length")
 	modified, _ := http.ParseTime(header.Get("Last-Modified"))
-	asked := http.Header{"Range": x.r.Header["Range"], "If-Range": x.r.Header["If-Range"]}
+	asked := http.Header{}
+	for _, f := range x.request.Header {
+		if f.Name == "Range" || f.Name == "If-Range" {
+			asked.Add(f.Name, f.Value)
+		}
+	}
 	w := &countingWriter{ResponseWriter: x.w, event: &x.event}
 	http.ServeContent(w, &http.Request{Method: http.MethodGet, Header: asked}, "", modified, bytes.NewReader(a.Body))
 }

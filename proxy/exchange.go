@@ -27,10 +27,9 @@ type exchange struct {
 	key, spareKey []byte // scratch space for the keys of variants
 	fields        []byte // and for the header lines of an answer
 
-	// Unless the request came through net/http, w and r are nil.
 	ctx      context.Context
-	w        http.ResponseWriter
-	r        *http.Request
+	w        http.ResponseWriter // nil if no client waits, or the answer must be given at once
+	r        *http.Request       // nil unless it came through net/http, as any with a body does
 	request  policy.Request
 	reserved int64 // of the buffers, for the request's body
 }

@@ -7,9 +7,8 @@ import (
 	"forecache/proxy/lane"
 )
 
-// Answer is the lane's Responder. It answers what ServeHTTP would answer without the origin, by the same steps, and
-// leaves the rest to it.
-func (p *Proxy) Answer(r *policy.Request, a *lane.Answer) bool {
+// AnswerAtOnce answers, for the lane, what needs neither Redis nor the origin. It takes the steps that read would.
+func (p *Proxy) AnswerAtOnce(r *policy.Request, a *lane.Answer) bool {
 	x := p.newExchange(p.life)
 	answered := x.answerAtOnce(r, a)
 	if answered {
@@ -28,7 +27,7 @@ func (x *exchange) answerAtOnce(r *policy.Request, a *lane.Answer) bool {
 	}
 	var e entry
 	if x.plan.Kind == policy.KindRead {
-		e = x.lookUp(x.proxy.store.Load)
+		e = x.lookUp(nil)
 	} else {
 		e.refusal = x.checkGuard()
 	}

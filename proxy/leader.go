@@ -60,7 +60,7 @@ type informant struct {
 }
 
 func newInformant(x *exchange) *informant {
-	if x.r == nil || !x.r.ProtoAtLeast(1, 1) {
+	if x.w == nil || x.r != nil && !x.r.ProtoAtLeast(1, 1) {
 		return &informant{}
 	}
 	return &informant{w: x.w, left: maxInformational}

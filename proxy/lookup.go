@@ -41,7 +41,7 @@ func (x *exchange) lookUp(load loader) entry {
 			return e
 		}
 	}
-	if e.solitary() || x.proxy.options.Conn == nil {
+	if load == nil || e.solitary() || x.proxy.options.Conn == nil {
 		return e
 	}
 	return x.find(load)

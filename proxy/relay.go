@@ -45,7 +45,7 @@ func (x *exchange) relay(resp *http.Response) {
 		return
 	}
 	x.w.WriteHeader(resp.StatusCode)
-	if x.r.Method == http.MethodHead || resp.StatusCode == http.StatusNotModified {
+	if x.request.Method == http.MethodHead || resp.StatusCode == http.StatusNotModified {
 		return
 	}
 	if err := x.copyBody(resp); err != nil {

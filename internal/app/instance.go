@@ -103,7 +103,7 @@ func (i *Instance) open() (err error) {
 func (i *Instance) newPublicServer() *lane.Server {
 	opts := lane.Options{Handler: i.proxy, Log: i.log, Limits: lane.Limits{Connections: i.started.MaxConnections}}
 	if i.started.Lane {
-		opts.Responder = i.proxy.Answer
+		opts.Responder = i.proxy
 	}
 	if i.started.TLS.Enabled() {
 		opts.TLS = i.certificate.serverConfig()

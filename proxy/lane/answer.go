@@ -1,11 +1,27 @@
-// Package lane answers cache hits below net/http, where they cost little more than the kernel's own work.
+// Package lane serves reads below net/http, where a hit costs little more than the kernel's own work.
 //
-// net/http stays the one server. The lane wraps each connection and, while the server waits for the next request,
-// reads it first. A request in a strict subset of HTTP/1.1 is offered to a Responder. Any other, and any that the
-// Responder declines, is handed to net/http byte for byte.
+// The lane wraps each connection and, while net/http waits for the next request, reads it first. A GET or HEAD in a
+// strict subset of HTTP/1.1 goes to a Responder. Any other request is handed to net/http byte for byte.
 package lane
 
-import "forecache/policy"
+import (
+	"context"
+	"net/http"
+	"strconv"
+
+	"forecache/policy"
+)
+
+// Responder answers a GET or HEAD that has no body. Both methods run on the connection's goroutine.
+type Responder interface {
+	// AnswerAtOnce fills in the answer, or returns false if it would have to wait for one. It must keep neither
+	// argument, nor any string in the request, after it returns.
+	AnswerAtOnce(*policy.Request, *Answer) bool
+
+	// Answer answers what AnswerAtOnce has declined, and owns the request. ctx ends with the connection. Like an
+	// http.Handler, it may panic with http.ErrAbortHandler to cut the answer short.
+	Answer(ctx context.Context, w *Writer, r *policy.Request)
+}
 
 // Answer is a whole response, ready for the wire. The lane adds the status line, Connection if it is needed, and the
 // blank line. Head and Fields hold "Name: value\r\n" lines, among them Date and, unless the status forbids a body,
@@ -17,7 +33,46 @@ type Answer struct {
 	Body   []byte // empty for HEAD and 304; the lane only reads it
 }
 
-// Responder fills in the answer to a GET or HEAD that has no body, or returns false to leave the request to net/http.
-// It runs on the connection's goroutine and may block briefly. It must keep neither argument, nor any string in the
-// request, after it returns.
-type Responder func(*policy.Request, *Answer) bool
+const (
+	// A body up to copyLimit is copied behind the head, which costs less than a second buffer in the system call.
+	copyLimit = 4 << 10
+
+	// recordSize is the most that one TLS record holds.
+	recordSize = 16 << 10
+
+	closingLine = "Connection: close\r\n"
+)
+
+// render appends the answer to out as far as that pays, and returns the rest of the body.
+func (a *Answer) render(out []byte, closing, overTLS bool) (front, back []byte) {
+	out = appendStatusLine(out, a.Status)
+	out = append(out, a.Head...)
+	out = append(out, a.Fields...)
+	if closing {
+		out = append(out, closingLine...)
+	}
+	out = append(out, "\r\n"...)
+
+	copied := 0
+	switch {
+	case overTLS: // the head does not get a record, and so a packet, to itself
+		copied = min(len(a.Body), max(recordSize-len(out), 0))
+	case len(a.Body) <= copyLimit:
+		copied = len(a.Body)
+	}
+	return append(out, a.Body[:copied]...), a.Body[copied:]
+}
+
+func (a *Answer) clear() { *a = Answer{Fields: a.Fields[:0]} }
+
+func appendStatusLine(out []byte, status int) []byte {
+	if status == http.StatusOK {
+		return append(out, "HTTP/1.1 200 OK\r\n"...)
+	}
+	text := http.StatusText(status)
+	if text == "" {
+		text = "status code " + strconv.Itoa(status) // net/http's words
+	}
+	out = strconv.AppendInt(append(out, "HTTP/1.1 "...), int64(status), 10)
+	return append(append(append(out, ' '), text...), "\r\n"...)
+}

@@ -2,6 +2,7 @@ package lane
 
 import (
 	"bufio"
+	"cmp"
 	"runtime"
 )
 
@@ -24,16 +25,18 @@ func (s *socket) endBatch(batch *bufio.Writer) error {
 	return batch.Flush()
 }
 
-// inOneBatch gathers what write writes to the socket. Nobody else may write meanwhile.
+// inOneBatch gathers what write writes to the socket, and anything that crypto/tls says of its own accord meanwhile.
 func (s *socket) inOneBatch(write func() error) error {
-	batch := s.beginBatch()
-	s.gatherer = batch
+	s.writing.Lock()
+	s.batch = s.beginBatch()
+	s.writing.Unlock()
 	err := write()
-	s.gatherer = nil
-	if err != nil {
-		return err
-	}
-	return s.endBatch(batch)
+
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	batch := s.batch
+	s.batch = nil
+	return cmp.Or(err, s.endBatch(batch))
 }
 
 // A coalescer gathers an HTTP/2 connection's writes until the goroutines that are ready to run have had their turn.
@@ -45,7 +48,7 @@ type coalescer struct {
 	err    error
 }
 
-func (s *socket) coalesce() { s.gatherer = &coalescer{socket: s, turn: make(chan struct{}, 1)} }
+func (s *socket) coalesce() { s.coalescer = &coalescer{socket: s, turn: make(chan struct{}, 1)} }
 
 func (c *coalescer) Write(p []byte) (int, error) {
 	c.turn <- struct{}{}

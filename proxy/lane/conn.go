@@ -12,7 +12,8 @@ import (
 
 // A conn is an HTTP/1 connection as net/http sees it: the client's bytes, less the requests that the lane answers.
 //
-// It has no lock. net/http never overlaps two reads, and only the change to StateClosed can come during one.
+// It has no lock. Neither net/http nor the lookout overlaps two reads, and only the change to StateClosed can come
+// during one.
 type conn struct {
 	net.Conn // the socket, or TLS over it
 	socket   *socket
@@ -36,6 +37,7 @@ type conn struct {
 	handedPost   bool          // the last request that net/http got was a POST
 	answeredLast bool          // the last request was answered in the lane
 	laneErr      error
+	lookout      lookout
 }
 
 // tlsConn is a conn from which net/http fills in Request.TLS.
@@ -49,7 +51,7 @@ func (c tlsConn) ConnectionState() tls.ConnectionState { return c.secure.Connect
 func newConn(s *socket, stream net.Conn) *conn {
 	return &conn{
 		Conn: stream, socket: s, server: s.server, peer: peerOf(s.RemoteAddr()),
-		overTLS: s.server.tls != nil, unframed: s.server.respond == nil,
+		overTLS: s.server.tls != nil, unframed: s.server.responder == nil,
 	}
 }
 
@@ -141,8 +143,8 @@ func (c *conn) readBody(p []byte) (int, error) {
 	return 0, os.ErrDeadlineExceeded
 }
 
-// watch serves the read that net/http makes while a handler runs, to learn whether the client hangs up. A byte that
-// arrives instead starts the next request, so it stays here, and net/http takes the empty read as the watch's end.
+// watch is the read that net/http or the lookout makes while an answer is awaited, to learn whether the client hangs
+// up. A byte that arrives instead starts the next request, so it stays here, and the watch ends.
 func (c *conn) watch(scratch []byte) error {
 	if c.work != nil {
 		return nil

@@ -56,14 +56,14 @@ func TestConnectionCloseIsAnsweredInTheLane(t *testing.T) {
 func TestEndOfStreamThatComesWithARequestIsNoticed(t *testing.T) {
 	entered, sent := make(chan struct{}), make(chan struct{})
 	s := &site{}
-	c := overTCP(t, Options{Handler: s, Responder: func(r *policy.Request, a *Answer) bool {
+	c := overTCP(t, Options{Handler: s, Responder: stub{atOnce: func(r *policy.Request, a *Answer) bool {
 		if r.Target == "/hold" {
 			close(entered)
 			<-sent
 			time.Sleep(10 * time.Millisecond) // lets the poller take the event
 		}
-		return s.respond(r, a)
-	}}).dial()
+		return s.AnswerAtOnce(r, a)
+	}}}).dial()
 	for range 3 {
 		c.ask(get("/"))
 	}
@@ -87,7 +87,7 @@ func TestHijackerGetsEveryByteAndCanHalfClose(t *testing.T) {
 				t.Error(err)
 			}
 		}
-		c := serve(t, Options{Responder: new(site).respond, Handler: http.HandlerFunc(hijack)}).dial()
+		c := serve(t, Options{Responder: new(site), Handler: http.HandlerFunc(hijack)}).dial()
 		c.ask(get("/"))
 		c.send(get("/", "Upgrade: echo") + get("/early"))
 		_, err := c.answers.Peek(1)
@@ -99,42 +99,83 @@ func TestHijackerGetsEveryByteAndCanHalfClose(t *testing.T) {
 	})
 }
 
-func TestHandlerLearnsThatTheClientHungUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ended := false
-		wait := func(_ http.ResponseWriter, r *http.Request) {
-			<-r.Context().Done()
-			ended = true
+func TestWhoeverAnswersLearnsThatTheClientHungUp(t *testing.T) {
+	for _, request := range []string{get("/"), get("/", "Upgrade: other")} {
+		synctest.Test(t, func(t *testing.T) {
+			ended := false
+			wait := func(ctx context.Context) {
+				<-ctx.Done()
+				ended = true
+			}
+			c := inMemory(t, Options{
+				Responder: stub{later: func(ctx context.Context, _ *Writer, _ *policy.Request) { wait(ctx) }},
+				Handler:   http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { wait(r.Context()) }),
+			}).dial()
+			c.send(request)
+			time.Sleep(time.Hour)
+			if ended {
+				t.Fatal("the request ended while the client was waiting")
+			}
+			must(t, c.Close())
+			if synctest.Wait(); !ended {
+				t.Error("the request outlived its client")
+			}
+		})
+	}
+}
+
+func TestARequestThatArrivesDuringAWaitIsAnsweredNext(t *testing.T) {
+	everyTransport(t, func(t *testing.T, serve func(testing.TB, Options) place) {
+		s, entered := &site{}, make(chan struct{}, 3)
+		slowly := func(ctx context.Context, w *Writer, r *policy.Request) {
+			entered <- struct{}{}
+			time.Sleep(3 * watchAfter)
+			if ctx.Err() == nil {
+				s.Answer(ctx, w, r)
+			}
 		}
-		c := inMemory(t, Options{Responder: new(site).respond, Handler: http.HandlerFunc(wait)}).dial()
-		c.send(get("/miss"))
-		time.Sleep(time.Hour)
-		if ended {
-			t.Fatal("the request ended while the client was waiting")
-		}
-		must(t, c.Close())
-		if synctest.Wait(); !ended {
-			t.Error("the request outlived its client")
+		c := serve(t, Options{Handler: s, Responder: stub{s.AnswerAtOnce, slowly}}).dial()
+		c.ask(get("/miss/alone"))
+		<-entered
+		c.send(get("/miss/first"))
+		<-entered
+		c.send(get("/miss/second") + get("/third"))
+		for _, want := range []string{"first", "second", "third"} {
+			if got := c.receive(); !strings.Contains(got.body, want) {
+				t.Errorf("the %s request got %+v", want, got)
+			}
 		}
 	})
 }
 
+func TestALengthThatIsNoNumberIsNotSent(t *testing.T) {
+	c := overTCP(t, new(site).options()).dial()
+	if got := c.ask(get("/miss", "Shape: missized")); !strings.Contains(got.body, "missized") || got.closing {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestResponderPanicEndsOnlyItsConnection(t *testing.T) {
 	core, logs := observer.New(zap.ErrorLevel)
-	p := overTCP(t, Options{Handler: &site{}, Log: zap.New(core), Responder: func(r *policy.Request, _ *Answer) bool {
-		if r.Target == "/panic" {
-			panic("oops")
-		}
-		return false
+	p := overTCP(t, Options{Handler: &site{}, Log: zap.New(core), Responder: stub{
+		atOnce: func(r *policy.Request, _ *Answer) bool {
+			if r.Target == "/panic" {
+				panic("oops")
+			}
+			return false
+		},
+		later: func(context.Context, *Writer, *policy.Request) { panic("oops") },
 	}})
-	for _, before := range []string{"", get("/miss")} {
-		c := p.dial()
-		c.send(before + get("/panic"))
-		if rest := c.rest(); strings.Contains(rest, "/panic") || strings.Contains(rest, "/miss") != (before != "") {
-			t.Errorf("got %q", rest)
+	for _, target := range []string{"/panic", "/panic/later"} {
+		for _, before := range []string{"", post} {
+			c := p.dial()
+			c.send(before + get(target))
+			if rest := c.rest(); strings.Contains(rest, "/panic") || strings.Contains(rest, "hello") != (before != "") {
+				t.Errorf("got %q", rest)
+			}
 		}
 	}
-	if logs.Len() != 2 {
+	if logs.Len() != 4 {
 		t.Errorf("logged %v", logs.All())
 	}
 }
@@ -201,10 +242,10 @@ const browserRequest = "GET /products/42?fields=name,price&lang=en HTTP/1.1\r\nH
 func hitter(t testing.TB, serve func(testing.TB, Options) place, size int) func() {
 	length := "Content-Length: " + strconv.Itoa(size) + "\r\n"
 	answer := Answer{Status: http.StatusOK, Head: length, Body: make([]byte, size)}
-	c := serve(t, Options{Responder: func(_ *policy.Request, a *Answer) bool {
+	c := serve(t, Options{Responder: stub{atOnce: func(_ *policy.Request, a *Answer) bool {
 		*a = answer
 		return true
-	}}).dial()
+	}}}).dial()
 	request, reply := []byte(browserRequest), make([]byte, len("HTTP/1.1 200 OK\r\n\r\n")+len(answer.Head)+size)
 	return func() {
 		_, err := c.Write(request)

@@ -121,12 +121,20 @@ func oddRequests() []string {
 	}
 }
 
+// shapes are the ways in which the site can send an answer that was waited for.
+func shapes() []string {
+	return []string{"undated", "hinted", "unsized", "odd", "204", "304", "abort", "short", "trailer"}
+}
+
 func FuzzSameAnswersAsNetHTTP(f *testing.F) {
 	for _, request := range oddRequests() {
 		f.Add([]byte(request), []byte{})
 		f.Add([]byte(get("/")+request), []byte{3})
 		f.Add([]byte(get("/miss")+request+get("/")), []byte{1})
 		f.Add([]byte(post+get("/")+request+get("/")), []byte{40, 0})
+	}
+	for _, shape := range shapes() {
+		f.Add([]byte(get("/miss", "Shape: "+shape)+get("/miss", "Shape: unsized "+shape)+get("/")), []byte{})
 	}
 	f.Fuzz(func(t *testing.T, stream, pieces []byte) {
 		if len(stream) > DefaultHeadBytes {
@@ -137,7 +145,13 @@ func FuzzSameAnswersAsNetHTTP(f *testing.F) {
 }
 
 func TestAnySequenceGetsTheSameAnswersAsFromNetHTTP(t *testing.T) {
-	request := rapid.OneOf(rapid.SampledFrom([]string{get("/"), get("/miss"), post}), rapid.SampledFrom(oddRequests()))
+	shaped := rapid.Custom(func(t *rapid.T) string {
+		request := get("/miss", "Shape: "+strings.Join(rapid.SliceOfN(rapid.SampledFrom(shapes()), 0, 4).Draw(t, "shape"), " "),
+			rapid.SampledFrom([]string{"A: b", "Pad: 1000", "Connection: close"}).Draw(t, "field"))
+		return strings.Replace(request, "GET", rapid.SampledFrom([]string{"GET", "HEAD"}).Draw(t, "method"), 1)
+	})
+	usual := rapid.SampledFrom([]string{get("/"), get("/miss"), post})
+	request := rapid.OneOf(usual, shaped, rapid.SampledFrom(oddRequests()))
 	rapid.Check(t, func(rt *rapid.T) {
 		stream := strings.Join(rapid.SliceOfN(request, 1, 8).Draw(rt, "requests"), "")
 		if err := compare(t, []byte(stream), rapid.SliceOfN(rapid.Byte(), 0, 4).Draw(rt, "pieces")); err != nil {

@@ -28,8 +28,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const date = "Sat, 01 Jan 2000 00:00:00 GMT"
 
-// A site gives the same answers through its handler and its Responder: a description of the request as it was seen.
-// The Responder declines targets with "miss" in them, and a Pad header lengthens the answer.
+// A site gives the same answers as a handler and as a Responder: a description of the request as it was seen. It does
+// not answer targets with "miss" in them at once. A Pad header lengthens the answer, and a Shape header reshapes it.
 type site struct {
 	mu   sync.Mutex
 	hits int
@@ -44,7 +44,7 @@ func describe(r *policy.Request) (status int, body string) {
 	return statuses[len(r.Target)%len(statuses)], body + strings.Repeat("0123456789", min(max(pad, 0), 1<<20))
 }
 
-func (s *site) respond(r *policy.Request, a *Answer) bool {
+func (s *site) AnswerAtOnce(r *policy.Request, a *Answer) bool {
 	a.Fields = append(a.Fields, "Date: "+date+"\r\n"...) // a Responder may write before it declines
 	if strings.Contains(r.Target, "miss") {
 		return false
@@ -76,14 +76,64 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !strings.Contains(r.RequestURI, "unread") {
 		seen.Body, _ = io.ReadAll(r.Body)
 	}
-	status, body := describe(&seen)
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.Header().Set("Content-Type", "text/plain")
-	w.Header().Set("Date", date)
-	w.Header().Set("Seen", fmt.Sprint(crc32.ChecksumIEEE([]byte(body))))
-	w.WriteHeader(status)
-	_, _ = io.WriteString(w, body)
+	write(w, &seen)
 }
+
+func (*site) Answer(_ context.Context, w *Writer, r *policy.Request) { write(w, r) }
+
+func write(w http.ResponseWriter, r *policy.Request) {
+	status, body := describe(r)
+	shaped := func(word string) bool { return strings.Contains(r.Header.Get("Shape"), word) }
+	header := w.Header()
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	header.Set("Content-Type", "text/plain")
+	header.Set("Seen", fmt.Sprint(crc32.ChecksumIEEE([]byte(body))))
+	if !shaped("undated") {
+		header.Set("Date", date)
+	}
+	if shaped("hinted") {
+		w.WriteHeader(http.StatusEarlyHints)
+	}
+	if shaped("unsized") {
+		header.Del("Content-Length")
+	}
+	if shaped("odd") {
+		header["Bad Name"], header["Broken"] = []string{"x"}, []string{"a\r\nB: c", ""}
+	}
+	if shaped("missized") {
+		header.Set("Content-Length", "many")
+	}
+	for _, bare := range []int{http.StatusNoContent, http.StatusNotModified} {
+		if shaped(strconv.Itoa(bare)) {
+			status = bare
+		}
+	}
+	w.WriteHeader(status)
+	for i, piece := range []string{"", body[:len(body)/2], body[len(body)/2:]} {
+		if i == 2 && shaped("abort") {
+			panic(http.ErrAbortHandler)
+		}
+		if i < 2 || !shaped("short") {
+			_, _ = w.Write([]byte(piece))
+		}
+		w.(http.Flusher).Flush()
+	}
+	if shaped("trailer") {
+		header.Set(http.TrailerPrefix+"Sum", "1")
+	}
+}
+
+// A stub is a Responder made of functions.
+type stub struct {
+	atOnce func(*policy.Request, *Answer) bool // nil declines everything
+	later  func(context.Context, *Writer, *policy.Request)
+}
+
+func (s stub) AnswerAtOnce(r *policy.Request, a *Answer) bool {
+	return s.atOnce != nil && s.atOnce(r, a)
+}
+
+func (s stub) Answer(ctx context.Context, w *Writer, r *policy.Request) { s.later(ctx, w, r) }
 
 // echo takes the connection over and sends back what it reads, once the client has sent all.
 func echo(w http.ResponseWriter) {
@@ -97,14 +147,14 @@ func echo(w http.ResponseWriter) {
 	_, _ = c.Write(all)
 }
 
-func (s *site) options() Options { return Options{Handler: s, Responder: s.respond} }
+func (s *site) options() Options { return Options{Handler: s, Responder: s} }
 
 func (s *site) wantHits(t *testing.T, want int) {
 	t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hits != want {
-		t.Errorf("the lane answered %d requests, want %d", s.hits, want)
+		t.Errorf("the lane answered %d requests at once, want %d", s.hits, want)
 	}
 }
 

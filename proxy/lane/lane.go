@@ -5,32 +5,34 @@ import (
 	"io"
 	"net/http"
 	"time"
-
-	"go.uber.org/zap"
 )
 
 // peekSize is how many bytes net/http waits for before it looks at any request but a connection's first.
 const peekSize = 4
+
+// errDeclined ends a poll for a request whose answer has to be waited for.
+var errDeclined = errors.New("the request cannot be answered at once")
 
 // runLane answers requests until one arrives that is for net/http. An error means that the connection is to be closed.
 //
 // Hits set no timer. The deadline in force may be an old one, and only when it passes is the true one worked out.
 func (c *conn) runLane() (err error) {
 	defer c.socket.reads.setOwn(time.Time{})
-	defer func() {
-		if problem := recover(); problem != nil {
-			c.server.log.Error("panic in the hit lane", zap.Any("panic", problem), zap.Stack("stack"))
-			_ = c.socket.Close() // at once, since it is in no state to be used
-			err = io.EOF
-		}
-	}()
+	defer c.socket.survivePanic(&err)
 	c.since, c.midHead = c.server.clock(), false
+	c.setLaneDeadline()
 	for {
-		c.setLaneDeadline()
 		if err = c.socket.direct.poll(c.step); err == nil {
 			err = c.laneErr
 		}
-		if !c.socket.reads.isOwn(err) || c.server.clock() >= c.laneDeadline() {
+		switch {
+		case errors.Is(err, errDeclined):
+			if err = c.answerInTime(); err != nil {
+				return err
+			}
+		case c.socket.reads.isOwn(err) && c.server.clock() < c.laneDeadline():
+			c.setLaneDeadline()
+		default:
 			return err
 		}
 	}
@@ -77,9 +79,11 @@ func (c *conn) answerBuffered(w *workspace) (leave bool, err error) {
 		case kind == incomplete || kind == foreign:
 			c.leaveForGood()
 			return true, nil
-		case kind == framed || !c.ask(w):
+		case kind == framed:
 			c.handOver(&w.head)
 			return true, nil
+		case !c.ask(w):
+			return true, errDeclined
 		}
 		if err := c.send(w); err != nil {
 			return true, err
@@ -95,10 +99,10 @@ func (c *conn) judgeable(w *workspace) bool {
 
 func (c *conn) ask(w *workspace) bool {
 	w.head.request.Peer, w.head.request.TLS = c.peer, c.overTLS
-	if c.server.respond(&w.head.request, &w.answer) {
+	if c.server.responder.AnswerAtOnce(&w.head.request, &w.answer) {
 		return true
 	}
-	w.clearAnswer()
+	w.answer.clear()
 	return false
 }
 
@@ -106,13 +110,19 @@ func (c *conn) ask(w *workspace) bool {
 // net/http either is a client that has gone.
 func (c *conn) send(w *workspace) error {
 	closing := w.head.closing || c.server.draining()
-	front, back := w.render(closing, c.overTLS)
+	front, back := w.answer.render(w.output[:0], closing, c.overTLS)
+	w.output = front
+	w.answer.clear()
 	w.consume(w.head.size)
 	if err := c.writeAnswer(front, back); err != nil || closing {
 		return io.EOF
 	}
-	c.since, c.midHead, c.used, c.answeredLast = c.server.clock(), false, true, true
+	c.noteAnswered()
 	return nil
+}
+
+func (c *conn) noteAnswered() {
+	c.since, c.midHead, c.used, c.answeredLast = c.server.clock(), false, true, true
 }
 
 func (c *conn) writeAnswer(front, back []byte) error {

@@ -28,17 +28,18 @@ type Options struct {
 // Server serves HTTP through net/http, with the lane in front of it. A connection reaches net/http only with its
 // first request that the lane does not answer.
 type Server struct {
-	respond Responder
-	tls     *tls.Config
-	log     *zap.Logger
-	limits  Limits
-	epoch   time.Time
+	responder Responder
+	tls       *tls.Config
+	log       *zap.Logger
+	limits    Limits
+	epoch     time.Time
 
 	// HTTP/2 has a server of its own, since only it can be shut down by net/http without losing requests.
 	http1, http2 *backend
 
 	sockets    sockets
 	workspaces sync.Pool
+	writers    sync.Pool
 	batches    sync.Pool
 	complaints rate.Sometimes
 	drainBegan atomic.Pointer[time.Duration]
@@ -52,12 +53,13 @@ type Server struct {
 // NewServer returns a Server that is ready to Serve.
 func NewServer(options Options) *Server {
 	s := &Server{
-		respond:    options.Responder,
+		responder:  options.Responder,
 		log:        cmp.Or(options.Log, zap.NewNop()),
 		limits:     options.Limits.withDefaults(),
 		epoch:      time.Now(),
 		sockets:    sockets{open: make(map[*socket]bool)},
 		workspaces: sync.Pool{New: func() any { return new(workspace) }},
+		writers:    sync.Pool{New: func() any { return &Writer{header: http.Header{}} }},
 		batches:    sync.Pool{New: func() any { return bufio.NewWriterSize(nil, batchSize) }},
 		complaints: rate.Sometimes{Interval: time.Minute},
 	}
@@ -117,7 +119,9 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		_ = socket.Close()
 	}
 	_, _ = s.http1.Close(), s.http2.Close()
-	s.workers.Wait()
+	if err == nil { // otherwise a Responder may still be at work, as a handler may, and ends by itself
+		s.workers.Wait()
+	}
 	return err
 }
 

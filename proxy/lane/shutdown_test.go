@@ -28,9 +28,15 @@ func TestShutdownAnswersWhatHasBegun(t *testing.T) {
 			s.ServeHTTP(w, r)
 		})
 		if options.Responder != nil {
-			options.Responder = func(r *policy.Request, a *Answer) bool {
-				time.Sleep(time.Duration(strings.Count(r.Target, "slow")) * time.Minute)
-				return s.respond(r, a)
+			options.Responder = stub{
+				atOnce: func(r *policy.Request, a *Answer) bool {
+					time.Sleep(time.Duration(strings.Count(r.Target, "slow")) * time.Minute)
+					return s.AnswerAtOnce(r, a)
+				},
+				later: func(ctx context.Context, w *Writer, r *policy.Request) {
+					time.Sleep(time.Duration(strings.Count(r.Target, "slow")) * time.Minute)
+					s.Answer(ctx, w, r)
+				},
 			}
 		}
 		p := inMemory(t, options)

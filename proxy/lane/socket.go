@@ -1,11 +1,16 @@
 package lane
 
 import (
+	"bufio"
+	"context"
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"sync"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 // errWouldBlock is what a socket's Read returns during poll, where it may not wait. It calls itself temporary, so
@@ -24,15 +29,20 @@ type socket struct {
 	server        *Server
 	direct        direct
 	reads, writes deadline
-	gatherer      io.Writer // if it is set, it takes the writes and passes them on in batches
+	coalescer     *coalescer // for HTTP/2
+
+	life    context.Context // ends when the socket is closed, or the client is seen to have left
+	endLife context.CancelFunc
 
 	writing  sync.Mutex
+	batch    *bufio.Writer // if it is set, it gathers the writes
 	patience time.Duration // how much longer writes may wait for the client
 }
 
 func newSocket(server *Server, accepted net.Conn) *socket {
 	s := &socket{Conn: accepted, server: server, patience: server.limits.StallTimeout}
 	s.reads.apply, s.writes.apply = accepted.SetReadDeadline, accepted.SetWriteDeadline
+	s.life, s.endLife = context.WithCancel(context.Background())
 	s.direct.open(accepted)
 	return s
 }
@@ -45,16 +55,20 @@ func (s *socket) Read(p []byte) (int, error) {
 }
 
 func (s *socket) Write(p []byte) (int, error) {
-	if s.gatherer != nil {
-		return s.gatherer.Write(p)
+	if s.coalescer != nil {
+		return s.coalescer.Write(p)
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.batch != nil {
+		return s.batch.Write(p)
 	}
 	return s.writeBoth(p, nil)
 }
 
-// writeBoth writes front and then back: with one system call and no timer, unless the client is behind.
+// writeBoth writes front and then back: with one system call and no timer, unless the client is behind. The caller
+// is the only one to write.
 func (s *socket) writeBoth(front, back []byte) (int, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
 	written := s.direct.write(front, back)
 	s.earn(written, 0)
 	if written < len(front) {
@@ -113,7 +127,21 @@ func (s *socket) CloseWrite() error { return closeWrite(s.Conn) }
 
 func (s *socket) Close() error {
 	defer s.server.sockets.remove(s)
+	s.endLife()
 	return s.Conn.Close()
+}
+
+// survivePanic, when deferred, makes a panic end no more than this connection.
+func (s *socket) survivePanic(err *error) {
+	problem := recover()
+	if problem == nil {
+		return
+	}
+	if problem != http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
+		s.server.log.Error("panic in the lane", zap.Any("panic", problem), zap.Stack("stack"))
+	}
+	_ = s.Close() // at once, since it is in no state to be used
+	*err = io.EOF
 }
 
 func closeWrite(c net.Conn) error {

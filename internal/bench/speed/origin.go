@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -41,7 +42,7 @@ func newOrigin(w workload) *origin {
 }
 
 func (o *origin) server() *lane.Server {
-	return lane.NewServer(lane.Options{Handler: http.NotFoundHandler(), Responder: o.respond})
+	return lane.NewServer(lane.Options{Handler: http.NotFoundHandler(), Responder: o})
 }
 
 // appendBodyStart appends what a body starts with: its path or its user, so that a mix-up shows.
@@ -54,7 +55,10 @@ func (o *origin) body(subject string) []byte {
 	return append(body, o.items[:o.bodySize-len(body)]...)
 }
 
-func (o *origin) respond(r *policy.Request, a *lane.Answer) bool {
+// Answer is never called, since AnswerAtOnce declines nothing.
+func (*origin) Answer(context.Context, *lane.Writer, *policy.Request) { panic(http.ErrAbortHandler) }
+
+func (o *origin) AnswerAtOnce(r *policy.Request, a *lane.Answer) bool {
 	a.Status = http.StatusOK
 	if r.Target == callsPath {
 		a.Body = strconv.AppendInt(nil, o.calls.Load(), 10)
