@@ -56,7 +56,7 @@ func (p *Proxy) sendQueued(
 	req := p.outbound(plan, d.Write.Header.Get(requestIDHeader))
 	req.Header.Set(idempotencyHeader, d.Write.Header.Get(idempotencyHeader)) // even if Connection names it
 	req.Header.Set(sequenceHeader, d.ID.String())
-	return route.relayed(ctx, req, plan, policy.WriteBehind)
+	return route.relayed(ctx, req, nil, plan, policy.WriteBehind)
 }
 
 // discard reads a body that is short and prompt to its end, so that its connection can be used again.

@@ -137,7 +137,7 @@ func (f *fetch) send(ctx context.Context, validators http.Header, verbatim bool)
 	} else {
 		askForWhole(req, f.plan, validators)
 	}
-	return f.route.roundTrip(f.leader.trace(ctx), req)
+	return f.route.roundTrip(ctx, req, f.leader)
 }
 
 func askForWhole(req *http.Request, plan *policy.Plan, validators http.Header) {

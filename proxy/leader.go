@@ -1,11 +1,8 @@
 package proxy
 
 import (
-	"context"
 	"maps"
 	"net/http"
-	"net/http/httptrace"
-	"net/textproto"
 	"sync"
 )
 
@@ -41,17 +38,17 @@ func (l *leader) leave() {
 	close(l.gone)
 }
 
-func (l *leader) trace(ctx context.Context) context.Context {
-	if l == nil {
-		return ctx
+// Inform implements origin.Hints.
+func (l *leader) Inform(status int, header http.Header) {
+	if l != nil {
+		l.hints.Inform(status, header)
 	}
-	return l.hints.trace(ctx)
 }
 
 // maxInformational bounds the informational answers that one client is sent.
 const maxInformational = 32
 
-// informant passes informational answers, such as 103 Early Hints, on to a client as they arrive. They arrive on the
+// informant passes informational answers, such as 103 Early Hints, on to a client as they arrive. They may arrive on a
 // transport's goroutine, so it must be muted before the request's own goroutine writes.
 type informant struct {
 	mu   sync.Mutex
@@ -66,21 +63,17 @@ func newInformant(x *exchange) *informant {
 	return &informant{w: x.w, left: maxInformational}
 }
 
-func (i *informant) trace(ctx context.Context) context.Context {
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got1xxResponse: i.inform})
-}
-
-func (i *informant) inform(status int, header textproto.MIMEHeader) error {
+// Inform implements origin.Hints.
+func (i *informant) Inform(status int, header http.Header) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.left > 0 && status != http.StatusContinue { // net/http says 100 itself, when the body is first read
 		i.left--
-		dropHopByHop(http.Header(header))
-		maps.Copy(i.w.Header(), http.Header(header))
+		dropHopByHop(header)
+		maps.Copy(i.w.Header(), header)
 		i.w.WriteHeader(status)
 		clear(i.w.Header())
 	}
-	return nil
 }
 
 func (i *informant) mute() {

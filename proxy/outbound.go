@@ -78,8 +78,8 @@ func (x *exchange) forwarded() *http.Request {
 
 // roundTrip returns the origin's answer without its hop-by-hop fields. Closing the answer's body ends a Read that is
 // blocked on it.
-func (r *route) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
-	resp, err := r.pool.RoundTrip(req.WithContext(ctx))
+func (r *route) roundTrip(ctx context.Context, req *http.Request, hints origin.Hints) (*http.Response, error) {
+	resp, err := r.pool.Send(ctx, req, hints)
 	if err == nil && resp.StatusCode != http.StatusSwitchingProtocols {
 		dropHopByHop(resp.Header)
 		r.grants.learn(req.Header, resp.Header)
@@ -89,10 +89,10 @@ func (r *route) roundTrip(ctx context.Context, req *http.Request) (*http.Respons
 
 // relayed is roundTrip for a request whose answer is not for the cache, and so is done with once its head has come.
 func (r *route) relayed(
-	ctx context.Context, req *http.Request, plan *policy.Plan, why policy.Reason,
+	ctx context.Context, req *http.Request, hints origin.Hints, plan *policy.Plan, why policy.Reason,
 ) (*http.Response, error) {
 	sent := time.Now()
-	resp, err := r.roundTrip(ctx, req)
+	resp, err := r.roundTrip(ctx, req, hints)
 	call := Fetch{Plan: plan, Cause: why, Elapsed: time.Since(sent), Reason: why}
 	if err == nil {
 		call.Status = resp.StatusCode

@@ -52,7 +52,7 @@ func (x *exchange) probe() (*bloom.Ticket, policy.Reason) {
 func (x *exchange) forward(ctx context.Context) (*http.Response, error) {
 	hints := newInformant(x)
 	defer hints.mute()
-	resp, err := x.route.relayed(hints.trace(ctx), x.forwarded(), &x.plan, x.event.Outcome.Reason)
+	resp, err := x.route.relayed(ctx, x.forwarded(), hints, &x.plan, x.event.Outcome.Reason)
 	if err == nil {
 		x.event.Outcome.OriginStatus = resp.StatusCode
 	}

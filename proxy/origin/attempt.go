@@ -7,31 +7,60 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"net/textproto"
 	"net/url"
 	"sync/atomic"
 
 	"forecache/policy"
 )
 
+// Hints takes the informational answers to a request, such as 103 Early Hints, on any goroutine.
+type Hints interface {
+	Inform(status int, header http.Header)
+}
+
 // attempt is one request on its way to one server.
 type attempt struct {
 	url   url.URL
-	trace httptrace.ClientTrace
+	hints Hints // may be nil
 
-	// The transport tries again by itself when a kept connection turns out to be closed, so these two can differ.
+	// A transport tries again by itself when a kept connection turns out to be closed, so these two can differ.
 	sent      atomic.Bool // it has had a connection
 	connected atomic.Bool // it got the last one that it asked for
 }
 
+func (a *attempt) seeksConnection() { a.connected.Store(false) }
+
+func (a *attempt) hasConnection() {
+	a.sent.Store(true)
+	a.connected.Store(true)
+}
+
+func (a *attempt) inform(status int, header http.Header) {
+	if a.hints != nil {
+		a.hints.Inform(status, header)
+	}
+}
+
+// traced returns the request as one of which an http.Transport reports to the attempt.
+func (a *attempt) traced(req *http.Request) *http.Request {
+	return req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		GetConn: func(string) { a.seeksConnection() },
+		GotConn: func(httptrace.GotConnInfo) { a.hasConnection() },
+		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
+			a.inform(status, http.Header(header))
+			return nil
+		},
+	}))
+}
+
 // send gives the request to one server. If it returns an error and the request was not sent, the request's body is
 // unread and open.
-func (p *Pool) send(s *server, req *http.Request) (*http.Response, *Error) {
-	a := &attempt{url: *req.URL}
+func (p *Pool) send(caller context.Context, s *server, req *http.Request, hints Hints) (*http.Response, *Error) {
+	a := &attempt{url: *req.URL, hints: hints}
 	a.url.Scheme, a.url.Host = s.scheme, s.host
-	a.trace.GetConn = func(string) { a.connected.Store(false) }
-	a.trace.GotConn = func(httptrace.GotConnInfo) { a.sent.Store(true); a.connected.Store(true) }
 
-	ctx := httptrace.WithClientTrace(req.Context(), &a.trace)
+	ctx := caller
 	var body *upload
 	if hasBody(req) {
 		body = &upload{body: req.Body, sent: &a.sent, timeout: p.origin.Timeout}
@@ -45,7 +74,7 @@ func (p *Pool) send(s *server, req *http.Request) (*http.Response, *Error) {
 	}
 
 	s.busy.Add(1)
-	resp, err := p.transports.roundTrip(out)
+	resp, err := p.transports.roundTrip(out, a)
 	s.busy.Add(-1)
 	if err == nil {
 		if body != nil {
@@ -57,7 +86,7 @@ func (p *Pool) send(s *server, req *http.Request) (*http.Response, *Error) {
 		body.cancel(err)
 		err = context.Cause(ctx)
 	}
-	return nil, &Error{reason: a.reason(req.Context(), err), server: s.String(), sent: a.sent.Load(), cause: err}
+	return nil, &Error{reason: a.reason(caller, err), server: s.String(), sent: a.sent.Load(), cause: err}
 }
 
 func (a *attempt) reason(caller context.Context, err error) policy.Reason {

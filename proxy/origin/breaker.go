@@ -131,7 +131,7 @@ func (p *Pool) check(s *server) error {
 		URL:    URL(s.base + checkPath),
 		Header: http.Header{"User-Agent": {"forecache-health"}},
 	}
-	resp, err := p.send(s, req.WithContext(p.life))
+	resp, err := p.send(p.life, s, req, nil)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (e *Error) clientsFault() bool {
 	return e.reason == policy.ClientGone || e.reason == policy.BadRequest
 }
 
-// Cause names the reason for an error from Admit, from RoundTrip, or from reading an answer's body.
+// Cause names the reason for an error from Admit, from Send, or from reading an answer's body.
 func Cause(err error) policy.Reason {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.reason

@@ -9,8 +9,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"net/http/httptrace"
-	"net/textproto"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,25 +38,23 @@ func (*inline) takes(req *http.Request) bool {
 	return canCheckIdle && req.URL.Scheme == "http" && repeatable(req) && !req.Close
 }
 
-// roundTrip reports to the request's trace as http.Transport does. The request must have one, as an attempt's has.
-func (t *inline) roundTrip(req *http.Request) (*http.Response, error) {
-	trace := httptrace.ContextClientTrace(req.Context())
+func (t *inline) roundTrip(req *http.Request, a *attempt) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
 	if l := t.take(req.URL.Host); l != nil {
 		// The server may close a kept connection just as the request sets out. Only that is worth another try.
-		resp, err := l.exchange(req, trace)
+		resp, err := l.exchange(req, a)
 		if err == nil || l.head.N < maxAnswerHead || req.Context().Err() != nil || Cause(err) == policy.OriginTimeout {
 			return resp, err
 		}
 	}
-	trace.GetConn(req.URL.Host)
+	a.seeksConnection()
 	conn, err := t.dial(req.Context(), "tcp", net.JoinHostPort(req.URL.Hostname(), cmp.Or(req.URL.Port(), "80")))
 	if err != nil {
 		return nil, err
 	}
-	return t.newLine(req.URL.Host, conn).exchange(req, trace)
+	return t.newLine(req.URL.Host, conn).exchange(req, a)
 }
 
 // take returns a kept connection on which the server has said nothing since its last answer, or nil. Bytes that
@@ -147,11 +143,11 @@ func (t *inline) newLine(host string, conn net.Conn) *line {
 	return l
 }
 
-func (l *line) exchange(req *http.Request, trace *httptrace.ClientTrace) (*http.Response, error) {
+func (l *line) exchange(req *http.Request, a *attempt) (*http.Response, error) {
 	ctx := req.Context()
-	trace.GotConn(httptrace.GotConnInfo{Conn: l.conn})
+	a.hasConnection()
 	body := &lineBody{line: l, ctx: ctx, unwatch: context.AfterFunc(ctx, l.close)}
-	resp, err := l.ask(req, trace)
+	resp, err := l.ask(req, a)
 	if err != nil {
 		body.end(false)
 		return nil, body.explain(err)
@@ -165,7 +161,7 @@ func (l *line) exchange(req *http.Request, trace *httptrace.ClientTrace) (*http.
 }
 
 // ask sends the request and reads as far as the final answer's body.
-func (l *line) ask(req *http.Request, trace *httptrace.ClientTrace) (*http.Response, error) {
+func (l *line) ask(req *http.Request, a *attempt) (*http.Response, error) {
 	l.head.N = maxAnswerHead
 	_ = l.conn.SetDeadline(time.Now().Add(l.owner.timeout)) // on a closed connection, the write fails too
 	if err := cmp.Or(req.Write(l.out), l.out.Flush()); err != nil {
@@ -184,11 +180,8 @@ func (l *line) ask(req *http.Request, trace *httptrace.ClientTrace) (*http.Respo
 			l.head.N = math.MaxInt64
 			_ = l.conn.SetDeadline(time.Time{})
 			return resp, nil
-		case trace.Got1xxResponse != nil:
-			if err := trace.Got1xxResponse(resp.StatusCode, textproto.MIMEHeader(resp.Header)); err != nil {
-				return nil, err
-			}
 		}
+		a.inform(resp.StatusCode, resp.Header)
 	}
 }
 

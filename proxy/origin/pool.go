@@ -4,7 +4,6 @@ package origin
 
 import (
 	"context"
-	"crypto/x509"
 	"net"
 	"net/http"
 	"slices"
@@ -22,9 +21,8 @@ const maxSends = 2
 
 // Options are the optional parts of a Pool.
 type Options struct {
-	Log     *zap.Logger
-	Dial    func(ctx context.Context, network, address string) (net.Conn, error) // nil: TCP
-	RootCAs *x509.CertPool                                                       // nil: the system's
+	Log  *zap.Logger
+	Dial func(ctx context.Context, network, address string) (net.Conn, error) // nil: TCP
 }
 
 // Pool is the way to one origin. It is safe for concurrent use.
@@ -67,12 +65,17 @@ func (p *Pool) Close() {
 	p.transports.closeIdle()
 }
 
-// RoundTrip sends the request to one of the origin's servers and returns the answer as it came: not decoded, and
+// RoundTrip is Send for an http.Client.
+func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
+	return p.Send(req.Context(), req, nil)
+}
+
+// Send sends the request to one of the origin's servers and returns the answer as it came: not decoded, and
 // with no redirect followed. The request's URL needs only a path and a query; see URL. Every error is an *Error.
 //
 // A request moves on to another server if it provably was not sent. A safe request with no body does so too, once,
 // after no answer, 502, 503 or 504.
-func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
+func (p *Pool) Send(ctx context.Context, req *http.Request, hints Hints) (*http.Response, error) {
 	tried := make([]*server, 0, 4)
 	s := p.pick(tried)
 	if s == nil {
@@ -80,7 +83,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, ErrDown
 	}
 	for sends := 0; ; {
-		resp, err := p.send(s, req)
+		resp, err := p.send(ctx, s, req, hints)
 		if !p.judge(s, resp, err) {
 			return finish(req, resp, err)
 		}
@@ -100,7 +103,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 }
 
-// finish turns the last attempt into RoundTrip's result. The body of a request that was not sent is still open,
+// finish turns the last attempt into Send's result. The body of a request that was not sent is still open,
 // having been kept for the next server.
 func finish(req *http.Request, resp *http.Response, err *Error) (*http.Response, error) {
 	if err == nil {

@@ -68,7 +68,6 @@ func newTransport(origin *policy.Origin, opts Options) *http.Transport {
 			return dial(ctx, network, address)
 		},
 		TLSClientConfig: &tls.Config{
-			RootCAs:            opts.RootCAs,
 			ServerName:         certificateName(origin),
 			ClientSessionCache: tls.NewLRUClientSessionCache(len(origin.URLs)),
 		},
@@ -97,14 +96,14 @@ func certificateName(origin *policy.Origin) string {
 	return (&url.URL{Host: origin.Host}).Hostname()
 }
 
-func (t transports) roundTrip(req *http.Request) (*http.Response, error) {
+func (t transports) roundTrip(req *http.Request, a *attempt) (*http.Response, error) {
 	if _, ok := req.Header["Upgrade"]; ok {
-		return t.upgrade.RoundTrip(req)
+		return t.upgrade.RoundTrip(a.traced(req))
 	}
 	if t.inline.takes(req) {
-		return t.inline.roundTrip(req)
+		return t.inline.roundTrip(req, a)
 	}
-	return t.usual.RoundTrip(req)
+	return t.usual.RoundTrip(a.traced(req))
 }
 
 func (t transports) closeIdle() {

@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httptrace"
-	"net/textproto"
 	"strings"
 	"testing"
 
@@ -30,7 +28,8 @@ func serve(t testing.TB, secure bool, host string, handler http.HandlerFunc) *Po
 	t.Cleanup(server.Close)
 	origin := originAt(t, server.URL)
 	origin.Host = host
-	pool := New(origin, Options{RootCAs: roots})
+	pool := New(origin, Options{})
+	pool.transports.usual.TLSClientConfig.RootCAs, pool.transports.upgrade.TLSClientConfig.RootCAs = roots, roots
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -90,15 +89,22 @@ func TestWebSocketReachesAnOriginThatPrefersHTTP2(t *testing.T) {
 	}
 }
 
-func TestInterimAnswersReachTheCallersTrace(t *testing.T) {
-	pool := serve(t, false, "", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusEarlyHints) })
-	var interim int
-	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
-		Got1xxResponse: func(code int, _ textproto.MIMEHeader) error { interim = code; return nil },
-	})
-	got := call(ctx, pool, http.MethodGet, "/", nil)
-	if got.status != http.StatusOK || interim != http.StatusEarlyHints {
-		t.Errorf("got %+v after %d", got, interim)
+type hintList []int
+
+func (h *hintList) Inform(status int, _ http.Header) { *h = append(*h, status) }
+
+func TestInterimAnswersReachTheCaller(t *testing.T) {
+	for _, secure := range []bool{false, true} {
+		pool := serve(t, secure, "", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusEarlyHints) })
+		var hints hintList
+		resp, err := pool.Send(t.Context(), &http.Request{URL: URL("/")}, &hints)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+		if resp.StatusCode != http.StatusOK || len(hints) != 1 || hints[0] != http.StatusEarlyHints {
+			t.Errorf("got %d after %v", resp.StatusCode, hints)
+		}
 	}
 }
 
