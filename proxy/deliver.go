@@ -10,20 +10,18 @@ import (
 	"forecache/policy"
 	"forecache/proxy/lane"
 	"forecache/store"
+	"forecache/store/blob"
 )
 
 // compose makes the answer that a record gives this request.
 func (x *exchange) compose(r *store.Record, a *lane.Answer) {
-	coding := policy.Identity
-	if r.Bodies.Compressed() && !x.plan.Asks.Range {
-		coding = x.plan.Asks.Coding()
-	}
+	body, coding := x.proxy.store.Body(r, x.wantedCoding(r))
 	b := a.Fields
 	modified := func() string { return cmp.Or(r.Head.Get("Last-Modified"), r.Head.Get("Date")) }
 	if x.plan.NotModified(r.Status, r.Head.ETag, modified) {
-		a.Status, a.Head, a.Body = http.StatusNotModified, r.Head.NotModified(), nil
+		a.Status, a.Head, a.Body = http.StatusNotModified, r.Head.NotModified(), blob.Blob{}
 	} else {
-		a.Status, a.Head, a.Body = r.Status, r.Head.Full(), r.Bodies[coding]
+		a.Status, a.Head, a.Body = r.Status, r.Head.Full(), body
 		if coding != policy.Identity {
 			b = store.AppendLine(b, "Content-Encoding", coding.String())
 		}
@@ -37,21 +35,33 @@ func (x *exchange) compose(r *store.Record, a *lane.Answer) {
 		}
 	}
 	a.Fields = appendNumber(b, "Age: ", int64(r.Age(x.now)/time.Second))
-	x.complete(a)
+	if x.complete(a); a.Body.Len() > 0 && x.sendsFiles() {
+		x.proxy.store.Sent(r, coding)
+	}
 }
+
+func (x *exchange) wantedCoding(r *store.Record) policy.Coding {
+	if !r.Bodies().Vary() || x.plan.Asks.Range {
+		return policy.Identity
+	}
+	return x.plan.Asks.Coding()
+}
+
+// sendsFiles reports whether the kernel could send this request's body straight from a file.
+func (x *exchange) sendsFiles() bool { return x.r == nil && !x.plan.Request.TLS && !x.plan.Asks.Range }
 
 // complete adds the fields that every composed answer has, and leaves out the body of a HEAD.
 func (x *exchange) complete(a *lane.Answer) {
 	b := a.Fields
 	if a.Status != http.StatusNotModified && a.Status != http.StatusNoContent {
-		b = appendNumber(b, "Content-Length: ", int64(len(a.Body)))
+		b = appendNumber(b, "Content-Length: ", int64(a.Body.Len()))
 	}
 	if x.proxy.options.EchoRequestID {
 		b = store.AppendLine(b, requestIDHeader, x.requestID())
 	}
 	a.Fields = endLine(x.event.Outcome.AppendCacheStatus(append(b, "Cache-Status: "...)))
 	if x.plan.Request.Method == http.MethodHead {
-		a.Body = nil
+		a.Body = blob.Blob{}
 	}
 }
 
@@ -93,7 +103,7 @@ func (x *exchange) send(a *lane.Answer) {
 	}
 	x.setHeader(a)
 	x.w.WriteHeader(a.Status)
-	n, _ := x.w.Write(a.Body) // an error means that the client has gone
+	n, _ := x.w.Write(a.Body.Bytes()) // an error means that the client has gone
 	x.event.Bytes = int64(n)
 }
 
@@ -121,7 +131,8 @@ func (x *exchange) sendRange(a *lane.Answer) {
 		}
 	}
 	w := &countingWriter{ResponseWriter: x.w, event: &x.event}
-	http.ServeContent(w, &http.Request{Method: http.MethodGet, Header: asked}, "", modified, bytes.NewReader(a.Body))
+	body := bytes.NewReader(a.Body.Bytes())
+	http.ServeContent(w, &http.Request{Method: http.MethodGet, Header: asked}, "", modified, body)
 }
 
 type countingWriter struct {

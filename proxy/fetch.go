@@ -157,7 +157,7 @@ func askForWhole(req *http.Request, plan *policy.Plan, validators http.Header) {
 
 // confirm turns a 304 into the answer that it confirms (RFC 9111, section 4.3.4).
 func (rep *reply) confirm(held *store.Record) {
-	header, body := held.Head.Origin(), held.Bodies[policy.Identity]
+	header, body := held.Head.Origin(), held.Bodies().Plain().Bytes()
 	policy.Freshen(header, rep.Header)
 	header.Set("Content-Length", strconv.Itoa(len(body)))
 	rep.Body.Close()

@@ -12,7 +12,7 @@ func (p *Proxy) AnswerAtOnce(r *policy.Request, a *lane.Answer) bool {
 	x := p.newExchange(p.life)
 	answered := x.answerAtOnce(r, a)
 	if answered {
-		x.event.Status, x.event.Bytes = a.Status, int64(len(a.Body))
+		x.event.Status, x.event.Bytes = a.Status, int64(a.Body.Len())
 		x.report()
 	}
 	x.release()

@@ -28,7 +28,7 @@ const (
 // keep reads the body and makes the record.
 func (f *fetch) keep(rep *reply) result {
 	if rep.confirmed != nil {
-		return f.stored(rep, rep.confirmed.Bodies)
+		return f.stored(rep, rep.confirmed.Bodies())
 	}
 	s := newSpool(rep.Response, f.plan.Route.MaxBody, f.proxy.buffers)
 	defer s.release()
@@ -51,12 +51,22 @@ func (f *fetch) keep(rep *reply) result {
 		return failed(origin.Cause(err))
 	}
 
-	bodies := store.Bodies{policy.Identity: body}
-	if rep.Header["Content-Encoding"] == nil && !policy.ForbidsTransform(rep.Header) &&
-		policy.Compressible(rep.Header.Get("Content-Type")) {
-		bodies = f.proxy.store.Compress(body)
+	compressible := rep.Header["Content-Encoding"] == nil && !policy.ForbidsTransform(rep.Header) &&
+		policy.Compressible(rep.Header.Get("Content-Type"))
+	return f.stored(rep, f.compressed(store.NewBodies(body, compressible)))
+}
+
+// compressed adds the codings that are sure to be needed, so that a hot record's clients never wait for one. Any other
+// is made when a client first asks for it.
+func (f *fetch) compressed(bodies *store.Bodies) *store.Bodies {
+	for c := range policy.Coding(policy.Codings) {
+		forRedis := c == policy.Zstd && f.proxy.options.Conn != nil
+		inUse := f.seen != nil && f.seen.Kind == store.Answer && f.seen.Bodies().Has(c)
+		if forRedis || inUse || c == f.plan.Asks.Coding() {
+			bodies = f.proxy.store.With(bodies, c)
+		}
 	}
-	return f.stored(rep, bodies)
+	return bodies
 }
 
 // collect waits until the spool has the body or has given up, and reports whether the leader is already reading it.
@@ -150,15 +160,16 @@ func isCutJSON(header http.Header, body []byte) bool {
 }
 
 // stored makes the record of a whole answer.
-func (f *fetch) stored(rep *reply, bodies store.Bodies) result {
+func (f *fetch) stored(rep *reply, bodies *store.Bodies) result {
 	now := time.Now()
 	r := &store.Record{
-		Kind: store.Answer, Public: rep.terms.Public, Status: rep.StatusCode, Bodies: bodies,
+		Kind: store.Answer, Public: rep.terms.Public, Status: rep.StatusCode,
 		Freshness: rep.terms.Freshness(f.requested, now, rand.Float64()),
 		Names:     f.plan.RecordNames(rep.StatusCode, rep.Header),
-		Head:      f.head(rep, &bodies, now),
+		Head:      f.head(rep, bodies, now),
 	}
 	r.Stamp.Began = f.began
+	r.SetBodies(bodies)
 	key := f.plan.AppendVariant(bytes.Clone(f.plan.Key), rep.terms.Vary)
 	return result{status: rep.status, record: r, key: string(key), vary: rep.terms.Vary}
 }
@@ -173,7 +184,7 @@ func (f *fetch) head(rep *reply, bodies *store.Bodies, now time.Time) store.Head
 	if header["Date"] == nil {
 		header.Set("Date", now.UTC().Format(http.TimeFormat))
 	}
-	if bodies.Compressed() && !policy.Lists(strings.Join(header["Vary"], ","), "Accept-Encoding") {
+	if bodies.Vary() && !policy.Lists(strings.Join(header["Vary"], ","), "Accept-Encoding") {
 		added.Set("Vary", strings.Join(append(header["Vary"], "Accept-Encoding"), ", "))
 	}
 	cacheControl := f.plan.ClientCacheControl(rep.StatusCode, header, policy.NoReason)
@@ -185,7 +196,7 @@ func (f *fetch) head(rep *reply, bodies *store.Bodies, now time.Time) store.Head
 		return added[name] != nil || policy.HoldsLinks(name) || policy.Overruled(name, cacheControl)
 	}, added)
 	if head.ETag == "" && rep.StatusCode == http.StatusOK {
-		head.ETag, head.OwnETag = policy.OwnETag(bodies[policy.Identity]), true
+		head.ETag, head.OwnETag = policy.OwnETag(bodies.Plain().Bytes()), true
 	}
 	return head
 }

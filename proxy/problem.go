@@ -6,6 +6,7 @@ import (
 
 	"forecache/policy"
 	"forecache/proxy/lane"
+	"forecache/store/blob"
 )
 
 // statusClientGone is never sent. It stands in the log for a client that left first, as it does in nginx's.
@@ -77,14 +78,14 @@ func problemOf(reason policy.Reason) (status int, result policy.Result) {
 }
 
 // problemBodies renders each reason's body once, since a flood of made-up IDs asks for one at the rate of hits.
-func problemBodies() (bodies [policy.Reasons][]byte) {
+func problemBodies() (bodies [policy.Reasons]blob.Blob) {
 	for reason := range policy.Reason(policy.Reasons) {
 		bodies[reason] = problemBody(reason, reason.Meaning())
 	}
 	return bodies
 }
 
-func problemBody(reason policy.Reason, detail string) []byte {
+func problemBody(reason policy.Reason, detail string) blob.Blob {
 	status, _ := problemOf(reason)
-	return policy.NewProblem(status, reason, detail).Body()
+	return blob.Of(policy.NewProblem(status, reason, detail).Body())
 }

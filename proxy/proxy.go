@@ -21,6 +21,7 @@ import (
 
 	"forecache/policy"
 	"forecache/store"
+	"forecache/store/blob"
 	"forecache/store/conn"
 	"forecache/store/journal"
 	"forecache/store/outbox"
@@ -55,7 +56,7 @@ type Proxy struct {
 	deliveries   *deliveries
 	exchanges    sync.Pool
 	relayBuffers sync.Pool
-	problems     [policy.Reasons][]byte
+	problems     [policy.Reasons]blob.Blob
 
 	life context.Context // of the work that outlives its client
 	stop context.CancelFunc

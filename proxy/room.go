@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"forecache/policy"
 	"forecache/store"
 )
 
@@ -20,7 +19,7 @@ const (
 	roomWait  = time.Second
 )
 
-func isLarge(r *store.Record) bool { return len(r.Bodies[policy.Identity]) > smallBody }
+func isLarge(r *store.Record) bool { return r.Bodies().Plain().Len() > smallBody }
 
 // buffers is the room for bodies that are being collected.
 type buffers struct {
@@ -53,31 +52,42 @@ func (b *buffers) free(n int64) { b.room.Release(n) }
 type deliveries struct {
 	mu      sync.Mutex
 	room    int64
-	readers map[*store.Record]int
+	sending map[*store.Record]delivery
+}
+
+type delivery struct {
+	readers int
+	size    int64 // when it began; the record may grow by a coding
 }
 
 func newDeliveries(memory int64) *deliveries {
-	return &deliveries{room: max(memory/2, leastRoom), readers: map[*store.Record]int{}}
+	return &deliveries{room: max(memory/2, leastRoom), sending: map[*store.Record]delivery{}}
 }
 
 func (d *deliveries) begin(r *store.Record) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.readers[r] == 0 {
+	current := d.sending[r]
+	if current.readers == 0 {
 		if d.room <= 0 {
 			return false
 		}
-		d.room -= int64(r.Size())
+		current.size = int64(r.Size())
+		d.room -= current.size
 	}
-	d.readers[r]++
+	current.readers++
+	d.sending[r] = current
 	return true
 }
 
 func (d *deliveries) end(r *store.Record) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.readers[r]--; d.readers[r] == 0 {
-		delete(d.readers, r)
-		d.room += int64(r.Size())
+	current := d.sending[r]
+	if current.readers--; current.readers > 0 {
+		d.sending[r] = current
+		return
 	}
+	delete(d.sending, r)
+	d.room += current.size
 }

@@ -101,6 +101,9 @@ func (p *Proxy) Routes() *policy.Routes { return p.rules.Load().routes }
 // Guards returns the guards in force.
 func (p *Proxy) Guards() *bloom.Guards { return p.rules.Load().guards }
 
+// BytesInFiles returns how much of the proxy's memory is outside the Go heap.
+func (p *Proxy) BytesInFiles() int64 { return p.store.BytesInFiles() }
+
 // Status is the proxy's state at one moment.
 type Status struct {
 	Memory  store.Usage     `json:"memory"`

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"forecache/policy"
+	"forecache/store/blob"
 )
 
 // A record in Redis is one value:
@@ -18,7 +19,7 @@ import (
 // The scripts read the digits to tell records apart and to order them. Any change to the fields needs a new version,
 // and a value of another version is a miss.
 const (
-	version      = 1
+	version      = 2
 	labelLength  = 1 + 16
 	sumLength    = crc32.Size
 	maxPlainBody = 1 << 30
@@ -42,26 +43,32 @@ func (r *Record) numbers() [8]*int64 {
 	}
 }
 
-func (r *Record) flags() [3]*bool { return [...]*bool{&r.Public, &r.MayBeStale, &r.Head.OwnETag} }
+func (r *Record) flags(b *Bodies) [4]*bool {
+	return [...]*bool{&r.Public, &r.MayBeStale, &r.Head.OwnETag, &b.compressible}
+}
 
-// encode leaves out the plain body if there are compressed ones.
+// encode leaves out the plain body if there is a zstd one.
 func (r *Record) encode() []byte {
-	plain := r.Bodies[policy.Identity]
-	if r.Bodies.Compressed() {
-		plain = nil
+	var bodies Bodies
+	if held := r.Bodies(); held != nil {
+		bodies = *held
 	}
-	b := make([]byte, 0, r.Size()-cap(r.Bodies[policy.Identity])+len(plain))
+	plainLength := bodies.Plain().Len()
+	if bodies.Has(policy.Zstd) {
+		bodies.in[policy.Identity] = blob.Blob{}
+	}
+	b := make([]byte, 0, r.Size()-plainLength+bodies.Plain().Len())
 	b = append(b, r.label()...)
 	for _, n := range [...]int{
 		int(r.Kind), r.Status, int(r.Head.about), int(r.Head.rest), int(r.Head.added),
-		len(r.Bodies[policy.Identity]), len(r.Names), len(r.Vary),
+		plainLength, len(r.Names), len(r.Vary),
 	} {
 		b = binary.AppendVarint(b, int64(n))
 	}
 	for _, n := range r.numbers() {
 		b = binary.AppendVarint(b, *n)
 	}
-	for _, flag := range r.flags() {
+	for _, flag := range r.flags(&bodies) {
 		b = append(b, 0)
 		if *flag {
 			b[len(b)-1] = 1
@@ -74,7 +81,9 @@ func (r *Record) encode() []byte {
 		b = appendSized(b, name)
 	}
 	b = appendSized(appendSized(appendSized(b, r.Reason.String()), r.Head.lines), r.Head.ETag)
-	b = appendSized(appendSized(appendSized(b, plain), r.Bodies[policy.Gzip]), r.Bodies[policy.Zstd])
+	for _, body := range bodies.in {
+		b = appendSized(b, body.Bytes())
+	}
 	b, _ = r.Stamp.Began.AppendBinary(b) // cannot fail
 	return binary.LittleEndian.AppendUint32(b, checksum(b))
 }
@@ -94,12 +103,12 @@ func (s *Store) decode(value []byte) (*Record, error) {
 	in := &cursor{rest: value[labelLength:end]}
 	r := &Record{Kind: Kind(in.below(kinds)), Status: in.below(1000)}
 	r.Head.about, r.Head.rest, r.Head.added = uint32(in.below(end)), uint32(in.below(end)), uint32(in.below(end))
-	plainLength := in.below(maxPlainBody)
+	bodies, plainLength := new(Bodies), in.below(maxPlainBody)
 	r.Names, r.Vary = make([]policy.Name, in.below(end/8)), make(policy.Vary, in.below(end))
 	for _, n := range r.numbers() {
 		*n = in.number()
 	}
-	for _, flag := range r.flags() {
+	for _, flag := range r.flags(bodies) {
 		*flag = in.number() != 0
 	}
 	for i := range r.Names {
@@ -110,24 +119,30 @@ func (s *Store) decode(value []byte) (*Record, error) {
 	}
 	r.Reason = policy.ParseReason(string(in.sized()))
 	r.Head.lines, r.Head.ETag = string(in.sized()), string(in.sized())
-	for coding := range r.Bodies {
-		r.Bodies[coding] = bytes.Clone(in.sized())
+	for coding := range bodies.in {
+		bodies.in[coding] = blob.Of(bytes.Clone(in.sized()))
+	}
+	if r.Kind == Answer {
+		r.SetBodies(bodies)
 	}
 
 	h := &r.Head
 	if in.failed || h.about > h.rest || h.rest > h.added || int(h.added) > len(h.lines) ||
-		r.Stamp.Began.UnmarshalBinary(in.rest) != nil || !s.restorePlain(&r.Bodies, plainLength) {
+		r.Stamp.Began.UnmarshalBinary(in.rest) != nil || !s.restorePlain(bodies, plainLength) {
 		return nil, errUndecodable
 	}
 	return r, nil
 }
 
 func (s *Store) restorePlain(bodies *Bodies, length int) bool {
-	var err error
-	if bodies.Compressed() {
-		bodies[policy.Identity], err = s.compressor.unzstd.DecodeAll(bodies[policy.Zstd], make([]byte, 0, length))
+	if bodies.Has(policy.Zstd) {
+		plain, err := s.compressor.unzstd.DecodeAll(bodies.in[policy.Zstd].Bytes(), make([]byte, 0, length))
+		if err != nil {
+			return false
+		}
+		bodies.in[policy.Identity] = blob.Of(plain)
 	}
-	return err == nil && len(bodies[policy.Identity]) == length
+	return bodies.Plain().Len() == length
 }
 
 // cursor reads fields. After its first failure it returns zeros.

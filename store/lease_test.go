@@ -117,7 +117,9 @@ func TestWhatIsInRedis(t *testing.T) {
 	t.Parallel()
 	server := redistest.Real(t)
 	owner, other, lease := pair(t, server.URL())
-	owner.Finish(lease, key, owner.answer(strings.Repeat("compressible ", 1000)), Ending{})
+	r := owner.answer(strings.Repeat("compressible ", 1000))
+	owner.Body(r, policy.Zstd)
+	owner.Finish(lease, key, r, Ending{})
 	ctx, client, name := t.Context(), server.Client(), lease.slot.record
 	if ttl, size := client.TTL(ctx, name).Val(), client.StrLen(ctx, name).Val(); ttl < 59*time.Minute || ttl > time.Hour || size > 1000 {
 		t.Errorf("the record has %d bytes, and lasts %s", size, ttl)

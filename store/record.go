@@ -3,6 +3,7 @@
 package store
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -24,22 +25,33 @@ const (
 	kinds = iota
 )
 
-// Record is what is known under one key. Once stored it does not change, apart from its atomic bookkeeping.
+// Record is what is known under one key. Once stored, what it says does not change. Its bookkeeping does, and so do
+// the forms in which it holds its body.
 type Record struct {
 	Kind   Kind
 	Public bool          // requests with any credentials may have it
 	Reason policy.Reason // why an Unshared is one
 	Status int
 	policy.Freshness
-	Stamp  journal.Stamp // where the journal stood when the fetch began
-	Head   Head
-	Bodies Bodies
-	Names  []policy.Name
-	Vary   policy.Vary // of a Variants
+	Stamp journal.Stamp // where the journal stood when the fetch began
+	Head  Head
+	Names []policy.Name
+	Vary  policy.Vary // of a Variants
+
+	bodies   atomic.Pointer[Bodies]
+	changing sync.Mutex // held to replace the bodies, and for keys
+	keys     []string   // under which memory has taken it
+	sends    atomic.Uint32
 
 	failures atomic.Int32
 	nextTry  atomic.Int64
 }
+
+// Bodies returns the body of an Answer, and nil for a note.
+func (r *Record) Bodies() *Bodies { return r.bodies.Load() }
+
+// SetBodies gives a new Answer its body.
+func (r *Record) SetBodies(b *Bodies) { r.bodies.Store(b) }
 
 // A record's refreshes are this far apart at least, and after failures up to longestBackoff.
 const (
@@ -80,8 +92,8 @@ func (r *Record) Supersedes(other *Record) bool {
 // Size is about how many bytes of memory the record takes.
 func (r *Record) Size() int {
 	size := int(unsafe.Sizeof(*r)) + len(r.Head.lines) + len(r.Head.ETag) + cap(r.Names)*int(unsafe.Sizeof(policy.Name(0)))
-	for _, body := range r.Bodies {
-		size += cap(body)
+	if b := r.Bodies(); b != nil {
+		size += int(unsafe.Sizeof(*b)) + b.size()
 	}
 	for _, name := range r.Vary {
 		size += len(name) + int(unsafe.Sizeof(name))

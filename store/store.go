@@ -8,6 +8,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"forecache/policy"
+	"forecache/store/blob"
 	"forecache/store/conn"
 	"forecache/store/journal"
 )
@@ -19,6 +20,7 @@ const entryOverhead = 128
 type Store struct {
 	memory     *otter.Cache[string, *Record]
 	compressor *compressor
+	files      *blob.Files
 
 	conn    *conn.Conn
 	journal *journal.Journal
@@ -40,6 +42,7 @@ func New(memory int64, c *conn.Conn, j *journal.Journal) *Store {
 			}),
 		}),
 		compressor: newCompressor(),
+		files:      blob.NewFiles(),
 		conn:       c,
 		journal:    j,
 		leases:     newLeases(c),
@@ -61,6 +64,9 @@ func (s *Store) Get(key []byte) *Record {
 
 // Put keeps a record in memory, unless a newer one is there. It may be evicted at once.
 func (s *Store) Put(key string, r *Record) {
+	r.changing.Lock()
+	r.keys = append(r.keys, key)
+	r.changing.Unlock()
 	s.memory.Compute(key, func(old *Record, found bool) (*Record, otter.ComputeOp) {
 		if found && old.Supersedes(r) {
 			return old, otter.CancelOp
@@ -68,6 +74,19 @@ func (s *Store) Put(key string, r *Record) {
 		return r, otter.WriteOp
 	})
 }
+
+// reweigh has the memory tier take note that a record has grown, if it is still there.
+func (s *Store) reweigh(key string, r *Record) {
+	s.memory.ComputeIfPresent(key, func(held *Record) (*Record, otter.ComputeOp) {
+		if held != r {
+			return held, otter.CancelOp
+		}
+		return r, otter.WriteOp
+	})
+}
+
+// BytesInFiles returns how much of the records' memory is outside the Go heap.
+func (s *Store) BytesInFiles() int64 { return s.files.Bytes() }
 
 // Leases returns the fleet's leases.
 func (s *Store) Leases() *Leases { return s.leases }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"errors"
 	"math/rand/v2"
 	"net/http"
 	"reflect"
@@ -40,7 +39,8 @@ func open(t testing.TB, url string) *Store {
 // answer returns a record whose fetch begins now.
 func (s *Store) answer(body string) *Record {
 	now := policy.At(time.Now())
-	r := &Record{Status: http.StatusOK, Bodies: s.Compress([]byte(body))}
+	r := &Record{Status: http.StatusOK}
+	r.SetBodies(NewBodies([]byte(body), true))
 	r.Freshness = policy.Freshness{Requested: now, Expiry: now.Add(time.Minute), Until: now.Add(time.Hour)}
 	r.Stamp.Began = s.journal.Now(context.Background())
 	return r
@@ -50,7 +50,7 @@ func bodyOf(r *Record) string {
 	if r == nil {
 		return "<no record>"
 	}
-	return string(r.Bodies[policy.Identity])
+	return string(r.Bodies().Plain().Bytes())
 }
 
 // noise is text that does not compress.
@@ -65,6 +65,9 @@ func TestRecordsSurviveEncoding(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		body := strings.Repeat(rapid.StringN(1, 40, -1).Draw(t, "body"), rapid.IntRange(1, 50).Draw(t, "times"))
 		r := s.answer(body)
+		for _, coding := range rapid.SliceOf(rapid.SampledFrom([]policy.Coding{policy.Gzip, policy.Zstd})).Draw(t, "made") {
+			s.Body(r, coding)
+		}
 		r.Kind, r.Public = Kind(rapid.IntRange(0, kinds-1).Draw(t, "kind")), rapid.Bool().Draw(t, "public")
 		r.Reason = policy.Reason(rapid.IntRange(0, policy.Reasons-1).Draw(t, "reason"))
 		r.Freshness = rapid.Make[policy.Freshness]().Draw(t, "freshness")
@@ -72,12 +75,19 @@ func TestRecordsSurviveEncoding(t *testing.T) {
 		r.Names = rapid.SliceOfN(rapid.Make[policy.Name](), 1, 9).Draw(t, "names")
 		r.Vary = rapid.SliceOfN(rapid.String(), 1, 3).Draw(t, "vary")
 		r.Head = NewHead(http.Header{"Etag": {`"a"`}, "Link": {"b"}, "X": {"c", ""}}, policy.HoldsLinks, http.Header{"Y": {"d"}})
+		if r.Kind != Answer {
+			r.SetBodies(nil)
+		}
 
 		value := r.encode()
 		got, err := s.decode(value)
 		if err != nil || !bytes.Equal(got.encode(), value) {
 			t.Fatalf("error %v, or the record encodes differently now", err)
 		}
+		if r.Kind == Answer && (bodyOf(got) != body || got.Bodies().size() != r.Bodies().size()) {
+			t.Fatalf("the body has become %q", bodyOf(got))
+		}
+		got.SetBodies(r.Bodies())
 		if got.Stamp.Began = r.Stamp.Began; !reflect.DeepEqual(got, r) {
 			t.Fatalf("got %+v, want %+v", got, r)
 		}
@@ -91,7 +101,9 @@ func TestRecordsSurviveEncoding(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	s := open(f, "")
 	for _, body := range []string{"", "short", strings.Repeat("compressible ", 50)} {
-		value := s.answer(body).encode()
+		r := s.answer(body)
+		s.Body(r, policy.Zstd)
+		value := r.encode()
 		f.Add(value[:len(value)-sumLength])
 	}
 	f.Fuzz(func(t *testing.T, fields []byte) {
@@ -111,22 +123,6 @@ func TestHeadSections(t *testing.T) {
 	}
 	if !reflect.DeepEqual(h.Origin(), origin) {
 		t.Errorf("the origin's header has become %v", h.Origin())
-	}
-}
-
-func TestCompression(t *testing.T) {
-	s, text := open(t, ""), []byte(strings.Repeat("0", 1<<20))
-	bodies := s.Compress(text)
-	for _, coding := range []policy.Coding{policy.Gzip, policy.Zstd} {
-		if plain, err := Expand(bodies[coding], coding, 1<<20); err != nil || !bytes.Equal(plain, text) {
-			t.Errorf("%s does not expand to the body: %v", coding, err)
-		}
-		if plain, err := Expand(bodies[coding], coding, 1000); !errors.Is(err, ErrTooLarge) || len(plain) > 1000 {
-			t.Errorf("%s expands to %d bytes, with error %v", coding, len(plain), err)
-		}
-	}
-	if bodies := s.Compress([]byte(noise(4096))); bodies.Compressed() {
-		t.Error("noise is kept compressed")
 	}
 }
 

@@ -122,7 +122,7 @@ func storedOf(found proxy.Explanation) *Stored {
 		tier = policy.FromRedis
 	}
 	return &Stored{
-		Tier: tier.String(), Status: record.Status, Bytes: len(record.Bodies[policy.Identity]),
+		Tier: tier.String(), Status: record.Status, Bytes: record.Bodies().Plain().Len(),
 		AgeSeconds:  float64(record.Age(now).Milliseconds()) / 1000,
 		TTLSeconds:  float64(record.Expiry.Sub(now).Milliseconds()) / 1000,
 		DeltaMillis: float64(record.Delta.Microseconds()) / 1000,

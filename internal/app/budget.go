@@ -23,8 +23,8 @@ const (
 
 // keepBudget holds the process to twice the memory setting plus the allowance, until stop is called. Left alone, the
 // collector would double the connections' memory too. A lower limit that is already set stays, and GOMEMLIMIT or GOGC
-// turns this off.
-func keepBudget(memory int64) (stop func()) {
+// turns this off. inFiles tells how much memory the runtime does not know of.
+func keepBudget(memory int64, inFiles func() int64) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" {
 		return func() {}
 	}
@@ -41,7 +41,8 @@ func keepBudget(memory int64) (stop func()) {
 				percent = wanted
 				debug.SetGCPercent(percent)
 			}
-			limit := min(budget(memory, used), ceiling)
+			outside := inFiles()
+			limit := max(min(budget(memory, used+outside), ceiling)-outside, leastGarbage)
 			if slack := current / 32; limit < current-slack || limit > current+slack {
 				current = limit
 				debug.SetMemoryLimit(limit)

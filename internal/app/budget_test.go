@@ -16,20 +16,23 @@ func TestTheBudgetGivesWayToMemoryInUse(t *testing.T) {
 func TestTheBudgetOnlyLowersTheLimitAndYieldsToTheUser(t *testing.T) {
 	const gib = 1 << 30
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(8 * gib))
-	limitFor := func(memory int64) (limit int64) {
+	limitFor := func(memory, inFiles int64) (limit int64) {
 		synctest.Test(t, func(*testing.T) {
-			defer keepBudget(memory)()
+			defer keepBudget(memory, func() int64 { return inFiles })()
 			synctest.Wait()
 			limit = debug.SetMemoryLimit(-1)
 		})
 		return limit
 	}
 	t.Setenv("GOMEMLIMIT", "")
-	if small, large := limitFor(gib), limitFor(16*gib); small != 2*gib+allowance || large != 8*gib {
+	if small, large := limitFor(gib, 0), limitFor(16*gib, 0); small != 2*gib+allowance || large != 8*gib {
 		t.Errorf("got %d and %d", small, large)
 	}
+	if small, large := limitFor(gib, gib), limitFor(16*gib, gib); small != gib+allowance || large != 7*gib {
+		t.Errorf("with 1 GiB in files, got %d and %d", small, large)
+	}
 	t.Setenv("GOMEMLIMIT", "8GiB")
-	if limit := limitFor(gib); limit != 8*gib {
+	if limit := limitFor(gib, 0); limit != 8*gib {
 		t.Errorf("with GOMEMLIMIT, got %d", limit)
 	}
 }

@@ -15,7 +15,7 @@ import (
 // ends or a listener fails.
 func (i *Instance) Run(ctx context.Context, reloads <-chan os.Signal) (err error) {
 	limitMemory(i.started.Memory, i.log)
-	defer keepBudget(i.started.Memory)()
+	defer keepBudget(i.started.Memory, i.proxy.BytesInFiles)()
 	for err == nil && ctx.Err() == nil {
 		select {
 		case <-reloads:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -107,7 +108,8 @@ func (p *Process) Wait(limit time.Duration) error {
 	}
 }
 
-// Usage is what a process and its descendants use. Memory that they share is counted for each.
+// Usage is what a process and its descendants use. Memory that they share is counted for each. Their open
+// files in RAM count too, at their present size.
 type Usage struct {
 	RSS, PeakRSS Bytes
 	CPU          time.Duration
@@ -150,8 +152,21 @@ func (u *Usage) add(pid int) error {
 	if err != nil {
 		return err
 	}
-	u.RSS += Bytes(status.VmRSS)
-	u.PeakRSS += Bytes(status.VmHWM)
+	inFiles := filesInRAM(pid)
+	u.RSS += Bytes(status.VmRSS) + inFiles
+	u.PeakRSS += Bytes(status.VmHWM) + inFiles
 	u.CPU += time.Duration(stat.CPUTime() * float64(time.Second))
 	return nil
+}
+
+func filesInRAM(pid int) (size Bytes) {
+	open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is sound
+	for _, path := range open {
+		if target, _ := os.Readlink(path); strings.HasPrefix(target, "/memfd:") {
+			if info, err := os.Stat(path); err == nil { // it may have been closed since
+				size += Bytes(info.Size())
+			}
+		}
+	}
+	return size
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"forecache/policy"
+	"forecache/store/blob"
 )
 
 // Responder answers a GET or HEAD that has no body. Both methods run on the connection's goroutine.
@@ -28,9 +29,9 @@ type Responder interface {
 // Content-Length.
 type Answer struct {
 	Status int
-	Head   string // the lines that are the same for every client
-	Fields []byte // the lines that change; it arrives empty, to be appended to, and the lane reuses it
-	Body   []byte // empty for HEAD and 304; the lane only reads it
+	Head   string    // the lines that are the same for every client
+	Fields []byte    // the lines that change; it arrives empty, to be appended to, and the lane reuses it
+	Body   blob.Blob // empty for HEAD and 304
 }
 
 const (
@@ -44,7 +45,7 @@ const (
 )
 
 // render appends the answer to out as far as that pays, and returns the rest of the body.
-func (a *Answer) render(out []byte, closing, overTLS bool) (front, back []byte) {
+func (a *Answer) render(out []byte, closing, overTLS bool) (front []byte, back blob.Blob) {
 	out = appendStatusLine(out, a.Status)
 	out = append(out, a.Head...)
 	out = append(out, a.Fields...)
@@ -52,15 +53,18 @@ func (a *Answer) render(out []byte, closing, overTLS bool) (front, back []byte) 
 		out = append(out, closingLine...)
 	}
 	out = append(out, "\r\n"...)
+	if a.Body.File() != nil {
+		return out, a.Body
+	}
 
-	copied := 0
+	body, copied := a.Body.Bytes(), 0
 	switch {
 	case overTLS: // the head does not get a record, and so a packet, to itself
-		copied = min(len(a.Body), max(recordSize-len(out), 0))
-	case len(a.Body) <= copyLimit:
-		copied = len(a.Body)
+		copied = min(len(body), max(recordSize-len(out), 0))
+	case len(body) <= copyLimit:
+		copied = len(body)
 	}
-	return append(out, a.Body[:copied]...), a.Body[copied:]
+	return append(out, body[:copied]...), blob.Of(body[copied:])
 }
 
 func (a *Answer) clear() { *a = Answer{Fields: a.Fields[:0]} }

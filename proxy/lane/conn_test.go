@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"forecache/policy"
+	"forecache/store/blob"
 )
 
 func TestLaneIsKeptAcrossHandOvers(t *testing.T) {
@@ -241,7 +242,7 @@ const browserRequest = "GET /products/42?fields=name,price&lang=en HTTP/1.1\r\nH
 // hitter returns a function that makes one hit, and allocates nothing itself.
 func hitter(t testing.TB, serve func(testing.TB, Options) place, size int) func() {
 	length := "Content-Length: " + strconv.Itoa(size) + "\r\n"
-	answer := Answer{Status: http.StatusOK, Head: length, Body: make([]byte, size)}
+	answer := Answer{Status: http.StatusOK, Head: length, Body: blob.Of(make([]byte, size))}
 	c := serve(t, Options{Responder: stub{atOnce: func(_ *policy.Request, a *Answer) bool {
 		*a = answer
 		return true

@@ -4,10 +4,13 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"forecache/store/blob"
 )
 
 // direct makes a TCP socket's system calls itself, so that a hit takes exactly two: one to read and one to write.
@@ -88,30 +91,54 @@ func (d *direct) countRead() {
 // write sends what the kernel takes at once. It reports no error: the caller writes the rest in the ordinary way and
 // meets the error there.
 func (d *direct) write(front, back []byte) int {
-	switch {
-	case d.inPoll:
-		return send(d.fd, front, back)
-	case d.raw == nil:
-		return 0
+	if d.inPoll {
+		return send(d.fd, front, back, 0)
 	}
-	written := 0
-	_ = d.raw.Write(func(fd uintptr) bool {
-		written = send(fd, front, back)
-		return true
-	})
-	return written
+	return d.withSocket(func(fd uintptr) int { return send(fd, front, back, 0) })
 }
 
-func send(fd uintptr, front, back []byte) int {
+func (d *direct) withSocket(use func(fd uintptr) int) (n int) {
+	if d.raw != nil {
+		_ = d.raw.Write(func(fd uintptr) bool {
+			n = use(fd)
+			return true
+		})
+	}
+	return n
+}
+
+// writeFile is write for a body in a file.
+func (d *direct) writeFile(front []byte, body blob.Blob) int {
+	if d.inPoll {
+		return sendWithFile(d.fd, front, body)
+	}
+	return d.withSocket(func(fd uintptr) int { return sendWithFile(fd, front, body) })
+}
+
+func sendWithFile(fd uintptr, front []byte, body blob.Blob) int {
+	written := send(fd, front, nil, unix.MSG_MORE)
+	if written < len(front) {
+		return written
+	}
+	var offset int64
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDFILE, fd, body.File().Fd(),
+		uintptr(unsafe.Pointer(&offset)), uintptr(body.Len()), 0, 0)
+	if runtime.KeepAlive(body.File()); errno != 0 {
+		return written
+	}
+	return written + int(n)
+}
+
+func send(fd uintptr, front, back []byte, flags uintptr) int {
 	var n uintptr
 	var errno syscall.Errno
-	if len(back) == 0 {
+	if flags |= unix.MSG_NOSIGNAL; len(back) == 0 {
 		n, _, errno = unix.RawSyscall6(unix.SYS_SENDTO, fd,
-			uintptr(unsafe.Pointer(unsafe.SliceData(front))), uintptr(len(front)), unix.MSG_NOSIGNAL, 0, 0)
+			uintptr(unsafe.Pointer(unsafe.SliceData(front))), uintptr(len(front)), flags, 0, 0)
 	} else {
 		vectors := [2]unix.Iovec{iovec(front), iovec(back)}
 		message := unix.Msghdr{Iov: &vectors[0], Iovlen: 2}
-		n, _, errno = unix.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+		n, _, errno = unix.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&message)), flags)
 	}
 	if errno != 0 {
 		return 0

@@ -5,6 +5,8 @@ package lane
 import (
 	"errors"
 	"net"
+
+	"forecache/store/blob"
 )
 
 // direct has shortcuts only on Linux. Elsewhere the lane reads and writes through the net package.
@@ -14,6 +16,8 @@ func (*direct) open(net.Conn)            {}
 func (*direct) polling() bool            { return false }
 func (*direct) read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 func (*direct) write(_, _ []byte) int    { return 0 }
+
+func (*direct) writeFile([]byte, blob.Blob) int { return 0 }
 
 func (*direct) poll(step func() bool) error {
 	step()

@@ -22,6 +22,7 @@ import (
 	"go.uber.org/goleak"
 
 	"forecache/policy"
+	"forecache/store/blob"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -56,7 +57,7 @@ func (s *site) AnswerAtOnce(r *policy.Request, a *Answer) bool {
 	a.Status, a.Head = status, fmt.Sprintf("Content-Length: %d\r\nContent-Type: text/plain\r\n", len(body))
 	a.Fields = fmt.Appendf(a.Fields, "Seen: %d\r\n", crc32.ChecksumIEEE([]byte(body)))
 	if r.Method != http.MethodHead {
-		a.Body = []byte(body)
+		a.Body = blob.Of([]byte(body))
 	}
 	return true
 }

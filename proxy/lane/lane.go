@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"forecache/store/blob"
 )
 
 // peekSize is how many bytes net/http waits for before it looks at any request but a connection's first.
@@ -125,18 +127,21 @@ func (c *conn) noteAnswered() {
 	c.since, c.midHead, c.used, c.answeredLast = c.server.clock(), false, true, true
 }
 
-func (c *conn) writeAnswer(front, back []byte) error {
-	if !c.overTLS {
-		_, err := c.socket.writeBoth(front, back)
-		return err
+func (c *conn) writeAnswer(front []byte, back blob.Blob) error {
+	switch {
+	case c.overTLS:
+		return c.socket.inOneBatch(func() error {
+			_, err := c.Write(front)
+			if err == nil && back.Len() > 0 {
+				_, err = c.Write(back.Bytes())
+			}
+			return err
+		})
+	case back.File() != nil:
+		return c.socket.writeFile(front, back)
 	}
-	return c.socket.inOneBatch(func() error {
-		_, err := c.Write(front)
-		if err == nil && len(back) > 0 {
-			_, err = c.Write(back)
-		}
-		return err
-	})
+	_, err := c.socket.writeBoth(front, back.Bytes())
+	return err
 }
 
 func (c *conn) handOver(h *head) {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"forecache/store/blob"
 )
 
 // errWouldBlock is what a socket's Read returns during poll, where it may not wait. It calls itself temporary, so
@@ -69,7 +71,21 @@ func (s *socket) Write(p []byte) (int, error) {
 // writeBoth writes front and then back: with one system call and no timer, unless the client is behind. The caller
 // is the only one to write.
 func (s *socket) writeBoth(front, back []byte) (int, error) {
-	written := s.direct.write(front, back)
+	return s.writeRest(front, back, s.direct.write(front, back))
+}
+
+// writeFile is writeBoth for a body in a file. It is copied only if the kernel does not take it all at once.
+func (s *socket) writeFile(front []byte, body blob.Blob) error {
+	written := s.direct.writeFile(front, body)
+	if written == len(front)+body.Len() {
+		s.earn(written, 0)
+		return nil
+	}
+	_, err := s.writeRest(front, body.Bytes(), written)
+	return err
+}
+
+func (s *socket) writeRest(front, back []byte, written int) (int, error) {
 	s.earn(written, 0)
 	if written < len(front) {
 		n, err := s.writeSlowly(front[written:])

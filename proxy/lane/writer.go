@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"forecache/store/blob"
 )
 
 // gatherLimit is how much a Writer holds back for want of a Flush.
@@ -45,7 +47,7 @@ func (w *Writer) Send(a *Answer) (sent int64) {
 	if w.transmit(front, back) != nil {
 		return 0
 	}
-	return int64(len(a.Body))
+	return int64(a.Body.Len())
 }
 
 // Header implements http.ResponseWriter.
@@ -121,7 +123,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 		w.out.Write(p)
 	default:
 		w.left -= int64(len(p))
-		_ = w.transmit(w.out.Bytes(), p) // the error stays in w
+		_ = w.transmit(w.out.Bytes(), blob.Of(p)) // the error stays in w
 	}
 	if w.out.Len() > gatherLimit {
 		w.Flush()
@@ -133,13 +135,13 @@ func (w *Writer) Write(p []byte) (int, error) {
 }
 
 // FlushError sends what has been written, for http.ResponseController.
-func (w *Writer) FlushError() error { return w.transmit(w.out.Bytes(), nil) }
+func (w *Writer) FlushError() error { return w.transmit(w.out.Bytes(), blob.Blob{}) }
 
 // Flush implements http.Flusher.
 func (w *Writer) Flush() { _ = w.FlushError() }
 
-func (w *Writer) transmit(front, back []byte) error {
-	if w.err == nil && len(front)+len(back) > 0 {
+func (w *Writer) transmit(front []byte, back blob.Blob) error {
+	if w.err == nil && len(front)+back.Len() > 0 {
 		w.err = w.conn.writeAnswer(front, back)
 	}
 	w.out.Reset()

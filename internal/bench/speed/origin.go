@@ -15,6 +15,7 @@ import (
 
 	"forecache/policy"
 	"forecache/proxy/lane"
+	"forecache/store/blob"
 )
 
 const (
@@ -59,16 +60,16 @@ func (o *origin) body(subject string) []byte {
 func (*origin) Answer(context.Context, *lane.Writer, *policy.Request) { panic(http.ErrAbortHandler) }
 
 func (o *origin) AnswerAtOnce(r *policy.Request, a *lane.Answer) bool {
-	a.Status = http.StatusOK
+	var body []byte
 	if r.Target == callsPath {
-		a.Body = strconv.AppendInt(nil, o.calls.Load(), 10)
+		body = strconv.AppendInt(nil, o.calls.Load(), 10)
 	} else {
 		o.calls.Add(1)
-		a.Head, a.Body = o.head(r), o.body(cmp.Or(r.Header.Get("Authorization"), r.Path()))
-		o.compress(r, a)
+		a.Head, body = o.head(r), o.compress(r, a, o.body(cmp.Or(r.Header.Get("Authorization"), r.Path())))
 	}
+	a.Status, a.Body = http.StatusOK, blob.Of(body)
 	a.Fields = time.Now().UTC().AppendFormat(append(a.Fields, "Date: "...), http.TimeFormat)
-	a.Fields = strconv.AppendInt(append(a.Fields, "\r\nContent-Length: "...), int64(len(a.Body)), 10)
+	a.Fields = strconv.AppendInt(append(a.Fields, "\r\nContent-Length: "...), int64(len(body)), 10)
 	a.Fields = append(a.Fields, "\r\n"...)
 	return true
 }
@@ -84,16 +85,18 @@ func (o *origin) head(r *policy.Request) string {
 	return start + "max-age=3600\r\nETag: " + etag + "\r\n"
 }
 
-func (o *origin) compress(r *policy.Request, a *lane.Answer) {
+func (o *origin) compress(r *policy.Request, a *lane.Answer, body []byte) []byte {
 	if !o.browser {
-		return
+		return body
 	}
 	a.Fields = append(a.Fields, "Vary: Accept-Encoding\r\n"...)
-	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		var packed bytes.Buffer
-		packer := gzip.NewWriter(&packed)
-		_, _ = packer.Write(a.Body) // a bytes.Buffer takes everything
-		_ = packer.Close()
-		a.Body, a.Fields = packed.Bytes(), append(a.Fields, "Content-Encoding: gzip\r\n"...)
+	if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		return body
 	}
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = packer.Write(body) // a bytes.Buffer takes everything
+	_ = packer.Close()
+	a.Fields = append(a.Fields, "Content-Encoding: gzip\r\n"...)
+	return packed.Bytes()
 }

@@ -65,6 +65,8 @@ func workloads() []workload {
 		},
 		{name: "latency", about: "Hits at half rate", paced: true},
 		{name: "replacing", about: "Hits at half rate, entries last 1 s", paced: true, replacing: true},
+		{name: "medium", about: "16 KiB hits", bodySize: 16 << 10},
+		{name: "huge", about: "1 MiB hits, 100 keys", bodySize: 1 << 20, keys: 100},
 		{name: "wrk", about: "1 KiB hits, sent by wrk", tool: wrk},
 		{name: "tls", about: "1 KiB hits over TLS", tool: h2loadTLS},
 		{name: "http2", about: "1 KiB hits over HTTP/2", tool: h2loadHTTP2},

@@ -13,21 +13,13 @@ import (
 )
 
 const (
-	// minCompressed is the least size at which compression saves more than its own header lines cost.
-	minCompressed = 256
-	zstdWindow    = 1 << 20
+	zstdWindow = 1 << 20
 	// maxZstdWindow is the most that HTTP allows (RFC 9659).
 	maxZstdWindow = 8 << 20
 )
 
 // ErrTooLarge is the error of a body that expands past its limit.
 var ErrTooLarge = errors.New("the body expands past its limit")
-
-// Bodies is one body in each coding. Either all the compressed ones are there, or none is.
-type Bodies [policy.Codings][]byte
-
-// Compressed reports whether there is more than the Identity.
-func (b *Bodies) Compressed() bool { return b[policy.Gzip] != nil }
 
 // compressor holds the compressors' tables, which are large, and lets as many bodies at them as there are cores.
 type compressor struct {
@@ -48,26 +40,18 @@ func newCompressor() *compressor {
 	return c
 }
 
-// Compress returns the body in every coding, or alone if compression would gain less than a tenth.
-func (s *Store) Compress(body []byte) Bodies {
-	bodies := Bodies{policy.Identity: body}
-	if len(body) < minCompressed {
-		return bodies
+// compress returns the body in a coding other than Identity, with no spare capacity.
+func (c *compressor) compress(body []byte, coding policy.Coding) []byte {
+	if coding == policy.Zstd {
+		return bytes.Clone(c.zstd.EncodeAll(body, nil))
 	}
-	small := s.compressor.zstd.EncodeAll(body, nil)
-	if len(small) > len(body)-len(body)/10 {
-		return bodies
-	}
-	bodies[policy.Zstd] = bytes.Clone(small) // without the spare capacity
-
-	w := <-s.compressor.gzips
-	defer func() { s.compressor.gzips <- w }()
-	out := bytes.NewBuffer(small[:0])
-	w.Reset(out)
+	w := <-c.gzips
+	defer func() { c.gzips <- w }()
+	var out bytes.Buffer
+	w.Reset(&out)
 	_, _ = w.Write(body) // writes to a buffer cannot fail
 	_ = w.Close()
-	bodies[policy.Gzip] = bytes.Clone(out.Bytes())
-	return bodies
+	return bytes.Clone(out.Bytes())
 }
 
 // Expand undoes the coding of a body from the origin. Past limit it returns what it has, and ErrTooLarge.
