@@ -81,6 +81,7 @@ func (x *exchange) forwarded() *http.Request {
 func (r *route) roundTrip(ctx context.Context, req *http.Request, hints origin.Hints) (*http.Response, error) {
 	resp, err := r.pool.Send(ctx, req, hints)
 	if err == nil && resp.StatusCode != http.StatusSwitchingProtocols {
+		mendNames(resp.Header)
 		dropHopByHop(resp.Header)
 		r.grants.learn(req.Header, resp.Header)
 	}
@@ -99,6 +100,21 @@ func (r *route) relayed(
 	}
 	r.observer.Fetched(&call)
 	return resp, err
+}
+
+// mendNames takes the space out of "Name : value", as a proxy must (RFC 9112, section 5.1). net/http leaves it in the
+// name, where it would hide a Set-Cookie or a "private". A name with a space inside is dropped, and so is a length that
+// the body was not read by.
+func mendNames(header http.Header) {
+	for name, values := range header {
+		if strings.IndexByte(name, ' ') < 0 {
+			continue
+		}
+		delete(header, name)
+		if name = http.CanonicalHeaderKey(textproto.TrimString(name)); !strings.Contains(name, " ") && name != "Content-Length" {
+			header[name] = append(header[name], values...)
+		}
+	}
 }
 
 func dropHopByHop(header http.Header) {

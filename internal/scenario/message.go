@@ -58,7 +58,7 @@ func collect(list *[]string) func(string) error {
 
 func unescape(text string) string { return strings.ReplaceAll(text, `\n`, "\n") }
 
-var headerLine = regexp.MustCompile(`^[\w-]+:( |$)`)
+var headerLine = regexp.MustCompile(`^[\w-][\w -]*:( |$)`)
 
 // parse reads arguments in any order. Usage names the words, and ends in "..." if more may follow.
 func (m *message) parse(flags *flag.FlagSet, args []string, usage string) error {
