@@ -9,7 +9,6 @@ import (
 
 	"forecache/policy"
 	"forecache/proxy/lane"
-	"forecache/store"
 	"forecache/store/outbox"
 )
 
@@ -41,7 +40,7 @@ func (x *exchange) queue() {
 	}
 	x.event.Outcome = policy.Outcome{Result: policy.Queued, Reason: policy.WriteBehind}
 	a := lane.Answer{Status: http.StatusAccepted, Head: "Cache-Control: no-store\r\n"}
-	a.Fields = store.AppendLine(store.AppendLine(nil, idempotencyHeader, key), sequenceHeader, id.String())
+	a.Fields = policy.AppendLine(policy.AppendLine(nil, idempotencyHeader, key), sequenceHeader, id.String())
 	x.completeOwn(&a)
 	x.send(&a)
 }

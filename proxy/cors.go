@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"sync"
 
-	"forecache/store"
+	"forecache/policy"
 )
 
 const (
@@ -25,9 +25,9 @@ func (g *grants) learn(request, answer http.Header) {
 	if site == "" || allowed == "" || len(site)+len(allowed) > maxGrantBytes {
 		return
 	}
-	lines := store.AppendLine(make([]byte, 0, 128), "Access-Control-Allow-Origin", allowed)
+	lines := policy.AppendLine(make([]byte, 0, 128), "Access-Control-Allow-Origin", allowed)
 	if answer.Get("Access-Control-Allow-Credentials") == "true" {
-		lines = store.AppendLine(lines, "Access-Control-Allow-Credentials", "true")
+		lines = policy.AppendLine(lines, "Access-Control-Allow-Credentials", "true")
 	}
 	if g.lines(site) == string(lines) {
 		return

@@ -23,15 +23,15 @@ func (x *exchange) compose(r *store.Record, a *lane.Answer) {
 	} else {
 		a.Status, a.Head, a.Body = r.Status, r.Head.Full(), body
 		if coding != policy.Identity {
-			b = store.AppendLine(b, "Content-Encoding", coding.String())
+			b = policy.AppendLine(b, "Content-Encoding", coding.String())
 		}
 	}
 	if r.Head.ETag != "" {
 		b = endLine(policy.AppendETag(append(b, "Etag: "...), r.Head.ETag, coding))
 	}
-	for name, value := range store.Lines(r.Head.Withheld()) {
+	for name, value := range policy.Lines(r.Head.Withheld()) {
 		if policy.HoldsLinks(name) {
-			b = store.AppendLine(b, name, x.plan.Relink(name, value))
+			b = policy.AppendLine(b, name, x.plan.Relink(name, value))
 		}
 	}
 	a.Fields = appendNumber(b, "Age: ", int64(r.Age(x.now)/time.Second))
@@ -57,7 +57,7 @@ func (x *exchange) complete(a *lane.Answer) {
 		b = appendNumber(b, "Content-Length: ", int64(a.Body.Len()))
 	}
 	if x.proxy.options.EchoRequestID {
-		b = store.AppendLine(b, requestIDHeader, x.requestID())
+		b = policy.AppendLine(b, requestIDHeader, x.requestID())
 	}
 	a.Fields = endLine(x.event.Outcome.AppendCacheStatus(append(b, "Cache-Status: "...)))
 	if x.plan.Request.Method == http.MethodHead {
@@ -112,7 +112,7 @@ func (x *exchange) setHeader(a *lane.Answer) http.Header {
 	header["Content-Type"] = nil // or net/http would guess one where the origin gave none
 	add := adder(header, 16)
 	for _, lines := range [...]string{a.Head, string(a.Fields)} {
-		for name, value := range store.Lines(lines) {
+		for name, value := range policy.Lines(lines) {
 			add(name, value)
 		}
 	}

@@ -34,7 +34,7 @@ func (x *exchange) answerAtOnce(r *policy.Request, a *lane.Answer) bool {
 	switch {
 	case e.refusal != policy.NoReason:
 		x.composeProblem(e.refusal, "", a)
-	case e.usable && !isLarge(e.record):
+	case e.usable && !isLarge(e.record) && e.record.Bodies().Plain().Len() <= a.Room:
 		x.noteHit(&e)
 		x.compose(e.record, a)
 	default:

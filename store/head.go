@@ -1,11 +1,11 @@
 package store
 
 import (
-	"iter"
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
+
+	"forecache/policy"
 )
 
 // Head is an answer's header, rendered once as the lines that go on the wire. One string holds four sections, so
@@ -30,7 +30,7 @@ func NewHead(origin http.Header, withhold func(name string) bool, added http.Hea
 		for _, name := range slices.Sorted(maps.Keys(header)) {
 			if name != "Etag" && pick(name) {
 				for _, value := range header[name] {
-					lines = AppendLine(lines, name, value)
+					lines = policy.AppendLine(lines, name, value)
 				}
 			}
 		}
@@ -66,7 +66,7 @@ func (h *Head) Withheld() string { return h.lines[:h.about] }
 
 // Get returns the first value that the origin gave a field.
 func (h *Head) Get(name string) string {
-	for n, value := range Lines(h.lines[:h.added]) {
+	for n, value := range policy.Lines(h.lines[:h.added]) {
 		if n == name {
 			return value
 		}
@@ -77,29 +77,11 @@ func (h *Head) Get(name string) string {
 // Origin returns a copy of the header that NewHead was given.
 func (h *Head) Origin() http.Header {
 	header := http.Header{}
-	for name, value := range Lines(h.lines[:h.added]) {
+	for name, value := range policy.Lines(h.lines[:h.added]) {
 		header[name] = append(header[name], value)
 	}
 	if h.ETag != "" && !h.OwnETag {
 		header["Etag"] = []string{h.ETag}
 	}
 	return header
-}
-
-// AppendLine renders one field. The value must have come through an HTTP parser, and so hold no line break.
-func AppendLine(b []byte, name, value string) []byte {
-	return append(append(append(append(b, name...), ": "...), value...), "\r\n"...)
-}
-
-// Lines yields the name and value of each rendered line.
-func Lines(lines string) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		for lines != "" {
-			var line string
-			line, lines, _ = strings.Cut(lines, "\r\n")
-			if name, value, _ := strings.Cut(line, ": "); !yield(name, value) {
-				return
-			}
-		}
-	}
 }

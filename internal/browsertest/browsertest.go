@@ -38,6 +38,7 @@ func Open(t testing.TB, url string) *Page {
 		chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),
+		chromedp.IgnoreCertErrors, // tests make their own certificates
 		// No name but localhost resolves, so a page that needs anything from outside fails.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 	)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"forecache/internal/browsertest"
+	"forecache/internal/certtest"
 )
 
 // shopAPI has a login cookie, a cart for each user, and a catalogue that is large enough to be compressed. It sends
@@ -101,5 +102,28 @@ func TestABrowserGetsTheSameDataAsWithoutTheProxy(t *testing.T) {
 	}
 	if faults := page.Faults(); len(faults) > 0 {
 		t.Errorf("the page had faults: %q", faults)
+	}
+}
+
+// The bodies come to several times Chromium's window for a connection, and hits and passes take turns in using it.
+func TestABrowserGetsEveryBodyOverHTTP2(t *testing.T) {
+	b := newBed(t)
+	origin := b.origin(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" {
+			http.ServeFile(w, r, "testdata/many.html")
+			return
+		}
+		w.Header().Set("Content-Type", "image/png") // so that it is not compressed
+		_, _ = io.WriteString(w, strings.Repeat(r.URL.Path, 8000))
+	})
+	pair, err := certtest.New(b.rig.Dir())
+	b.must(err)
+	proxy := b.start(cachingAll(origin.URL) +
+		fmt.Sprintf("tls: {cert: %q, key: %q}\nroutes: [{path: /pass/*, cache: false}]", pair.Cert, pair.Key))
+
+	type tally struct{ Right, Hits, OverHTTP2 int }
+	page := browsertest.Open(t, "https://"+proxy.Addr)
+	if got := browsertest.Eval[tally](page, "fetchAll(4, 100)"); got != (tally{800, 300, 800}) {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -66,8 +66,7 @@ func (s *Server) serve(socket *socket) {
 	case err != nil:
 		_ = socket.Close()
 	case isHTTP2:
-		socket.coalesce()
-		s.http2.take(stream)
+		s.serveHTTP2(socket, stream)
 	default:
 		c := newConn(socket, stream)
 		if c.runLane() == nil {
@@ -77,6 +76,17 @@ func (s *Server) serve(socket *socket) {
 		c.giveBack()
 		_ = c.Close()
 	}
+}
+
+func (s *Server) serveHTTP2(socket *socket, stream net.Conn) {
+	socket.coalesce()
+	if s.responder == nil {
+		s.http2.take(stream)
+		return
+	}
+	c := newHTTP2Conn(socket, stream)
+	s.http2.take(c)
+	_ = c.runLane() // net/http sees the frames end, and closes the connection
 }
 
 // handshake returns the stream that carries HTTP: the socket itself, or TLS over it.

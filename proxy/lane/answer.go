@@ -1,7 +1,8 @@
 // Package lane serves reads below net/http, where a hit costs little more than the kernel's own work.
 //
-// The lane wraps each connection and, while net/http waits for the next request, reads it first. A GET or HEAD in a
-// strict subset of HTTP/1.1 goes to a Responder. Any other request is handed to net/http byte for byte.
+// The lane wraps each connection and reads it before net/http does. A GET or HEAD in a strict subset of HTTP/1.1 goes
+// to a Responder, and any other request is handed to net/http byte for byte (lane.go). Over HTTP/2, net/http gets every
+// request that cannot be answered at once (http2.go).
 package lane
 
 import (
@@ -19,7 +20,7 @@ type Responder interface {
 	// argument, nor any string in the request, after it returns.
 	AnswerAtOnce(*policy.Request, *Answer) bool
 
-	// Answer answers what AnswerAtOnce has declined, and owns the request. ctx ends with the connection. Like an
+	// Answer answers what AnswerAtOnce has declined over HTTP/1.1, and owns the request. ctx ends with the connection. Like an
 	// http.Handler, it may panic with http.ErrAbortHandler to cut the answer short.
 	Answer(ctx context.Context, w *Writer, r *policy.Request)
 }
@@ -28,6 +29,8 @@ type Responder interface {
 // blank line. Head and Fields hold "Name: value\r\n" lines, among them Date and, unless the status forbids a body,
 // Content-Length.
 type Answer struct {
+	Room int // set for AnswerAtOnce, which must decline if the body is larger; at least 4 KiB
+
 	Status int
 	Head   string    // the lines that are the same for every client
 	Fields []byte    // the lines that change; it arrives empty, to be appended to, and the lane reuses it
@@ -35,6 +38,8 @@ type Answer struct {
 }
 
 const (
+	leastRoom = 4 << 10
+
 	// A body up to copyLimit is copied behind the head, which costs less than a second buffer in the system call.
 	copyLimit = 4 << 10
 

@@ -3,6 +3,7 @@ package lane
 import (
 	"bufio"
 	"cmp"
+	"io"
 	"runtime"
 )
 
@@ -14,21 +15,21 @@ type unbatched struct{ socket *socket }
 
 func (u unbatched) Write(p []byte) (int, error) { return u.socket.writeBoth(p, nil) }
 
-func (s *socket) beginBatch() *bufio.Writer {
-	batch := s.server.batches.Get().(*bufio.Writer)
-	batch.Reset(unbatched{s})
+func (s *Server) beginBatch(to io.Writer) *bufio.Writer {
+	batch := s.batches.Get().(*bufio.Writer)
+	batch.Reset(to)
 	return batch
 }
 
-func (s *socket) endBatch(batch *bufio.Writer) error {
-	defer s.server.batches.Put(batch)
+func (s *Server) endBatch(batch *bufio.Writer) error {
+	defer s.batches.Put(batch)
 	return batch.Flush()
 }
 
 // inOneBatch gathers what write writes to the socket, and anything that crypto/tls says of its own accord meanwhile.
 func (s *socket) inOneBatch(write func() error) error {
 	s.writing.Lock()
-	s.batch = s.beginBatch()
+	s.batch = s.server.beginBatch(unbatched{s})
 	s.writing.Unlock()
 	err := write()
 
@@ -36,28 +37,35 @@ func (s *socket) inOneBatch(write func() error) error {
 	defer s.writing.Unlock()
 	batch := s.batch
 	s.batch = nil
-	return cmp.Or(err, s.endBatch(batch))
+	return cmp.Or(err, s.server.endBatch(batch))
 }
+
+// A turn is a lock, but one on which testing/synctest lets time pass.
+type turn chan struct{}
+
+func newTurn() turn  { return make(turn, 1) }
+func (t turn) take() { t <- struct{}{} }
+func (t turn) end()  { <-t }
 
 // A coalescer gathers an HTTP/2 connection's writes until the goroutines that are ready to run have had their turn.
 // net/http flushes after each answer's head and again after its body, however many other streams are about to follow.
 type coalescer struct {
 	socket *socket
-	turn   chan struct{} // a lock, but one on which testing/synctest lets time pass
+	turn   turn
 	batch  *bufio.Writer // if it is not nil, a flush is on its way
 	err    error
 }
 
-func (s *socket) coalesce() { s.coalescer = &coalescer{socket: s, turn: make(chan struct{}, 1)} }
+func (s *socket) coalesce() { s.coalescer = &coalescer{socket: s, turn: newTurn()} }
 
 func (c *coalescer) Write(p []byte) (int, error) {
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.turn.take()
+	defer c.turn.end()
 	if c.err != nil {
 		return 0, c.err
 	}
 	if c.batch == nil {
-		c.batch = c.socket.beginBatch()
+		c.batch = c.socket.server.beginBatch(unbatched{c.socket})
 		go c.flushSoon()
 	}
 	n, err := c.batch.Write(p)
@@ -70,9 +78,9 @@ func (c *coalescer) Write(p []byte) (int, error) {
 
 func (c *coalescer) flushSoon() {
 	runtime.Gosched()
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
-	if c.err, c.batch = c.socket.endBatch(c.batch), nil; c.err != nil {
+	c.turn.take()
+	defer c.turn.end()
+	if c.err, c.batch = c.socket.server.endBatch(c.batch), nil; c.err != nil {
 		_ = c.socket.Close() // or the server might not hear of it until the connection has been idle for long
 	}
 }

@@ -47,13 +47,13 @@ func describe(r *policy.Request) (status int, body string) {
 
 func (s *site) AnswerAtOnce(r *policy.Request, a *Answer) bool {
 	a.Fields = append(a.Fields, "Date: "+date+"\r\n"...) // a Responder may write before it declines
-	if strings.Contains(r.Target, "miss") {
+	status, body := describe(r)
+	if strings.Contains(r.Target, "miss") || len(body) > a.Room {
 		return false
 	}
 	s.mu.Lock()
 	s.hits++
 	s.mu.Unlock()
-	status, body := describe(r)
 	a.Status, a.Head = status, fmt.Sprintf("Content-Length: %d\r\nContent-Type: text/plain\r\n", len(body))
 	a.Fields = fmt.Appendf(a.Fields, "Seen: %d\r\n", crc32.ChecksumIEEE([]byte(body)))
 	if r.Method != http.MethodHead {

@@ -109,11 +109,10 @@ func (h *head) parseField(line []byte) bool {
 	if colon <= 0 || len(h.request.Header) == maxFields {
 		return false
 	}
-	raw := trimBlanks(line[colon+1:])
-	if !validValue(raw) {
+	name, value := view(line[:colon]), view(trimBlanks(line[colon+1:]))
+	if !validValue(value) {
 		return false
 	}
-	name, value := view(line[:colon]), view(raw)
 	switch name {
 	case "Host":
 		repeated := h.hasHost
@@ -212,7 +211,8 @@ func trimBlanks(b []byte) []byte {
 
 // validValue is httpguts.ValidHeaderFieldValue, but skips eight bytes at a time while all are printable ASCII: values
 // are most of a browser's request.
-func validValue(b []byte) bool {
+func validValue(value string) bool {
+	b := unsafe.Slice(unsafe.StringData(value), len(value))
 	const ones, highBits = 0x0101010101010101, 0x8080808080808080
 	for len(b) >= 8 {
 		word := binary.LittleEndian.Uint64(b)

@@ -3,6 +3,7 @@ package lane
 import (
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"time"
 
@@ -101,6 +102,7 @@ func (c *conn) judgeable(w *workspace) bool {
 
 func (c *conn) ask(w *workspace) bool {
 	w.head.request.Peer, w.head.request.TLS = c.peer, c.overTLS
+	w.answer.Room = math.MaxInt
 	if c.server.responder.AnswerAtOnce(&w.head.request, &w.answer) {
 		return true
 	}

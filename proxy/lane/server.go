@@ -71,8 +71,7 @@ func NewServer(options Options) *Server {
 	s.http1.http.ConnState = func(c net.Conn, state http.ConnState) {
 		c.(interface{ stateChanged(http.ConnState) }).stateChanged(state)
 	}
-	s.http2 = s.newBackend(limitStalls(options.Handler, s.limits.StallTimeout))
-	s.http2.http.IdleTimeout = s.limits.IdleTimeout
+	s.http2 = s.newHTTP2Backend(options.Handler)
 	return s
 }
 
