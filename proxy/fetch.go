@@ -60,9 +60,8 @@ func (f *fetch) probe(ctx context.Context) (refusal policy.Reason) {
 	if !guarded || f.held != nil && policy.IsSuccess(f.held.Status) {
 		return policy.NoReason
 	}
-	ticket, verdict := f.route.guard.Probe(ctx, id)
-	f.ticket = ticket
-	return refusalOf(verdict)
+	f.ticket, refusal = f.route.probe(ctx, id)
+	return refusal
 }
 
 // ask calls the origin and judges the head of its answer. It returns a reply if that may be stored, and otherwise

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"net/http"
 
 	"forecache/bloom"
@@ -68,6 +69,12 @@ func (x *exchange) checkGuard() policy.Reason {
 		return refusalOf(x.route.guard.Check(id))
 	}
 	return policy.NoReason
+}
+
+// probe waits for the guard's leave to ask the origin about an ID.
+func (r *route) probe(ctx context.Context, id string) (*bloom.Ticket, policy.Reason) {
+	ticket, verdict := r.guard.Probe(ctx, id)
+	return ticket, refusalOf(verdict)
 }
 
 func refusalOf(v bloom.Verdict) policy.Reason {

@@ -44,8 +44,7 @@ func (x *exchange) probe() (*bloom.Ticket, policy.Reason) {
 	if refusal := x.checkGuard(); refusal != policy.NoReason {
 		return nil, refusal
 	}
-	ticket, verdict := x.route.guard.Probe(x.ctx, id)
-	return ticket, refusalOf(verdict)
+	return x.route.probe(x.ctx, id)
 }
 
 // forward sends the client's request as it is, and returns when the head of the final answer has come.

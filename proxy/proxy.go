@@ -2,7 +2,7 @@
 //
 //	serve.go    classify it, and send it one of three ways
 //	read.go     a read: look up (lookup.go), join a flight (flight.go), fetch (fetch.go), store (keep.go)
-//	            and deliver (deliver.go). The lane asks for the first and last of these alone (hit.go).
+//	            and deliver (deliver.go). The lane first asks for a look-up in memory alone (hit.go).
 //	pass.go     a pass: forward it (outbound.go) and relay the answer (relay.go)
 //	write.go    a write: forward it, purge, and then relay the answer; or queue it (behind.go)
 //

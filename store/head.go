@@ -25,9 +25,9 @@ type Head struct {
 
 // NewHead renders the origin's header. Clients do not get the fields that withhold picks, and do get those in added.
 func NewHead(origin http.Header, withhold func(name string) bool, added http.Header) Head {
-	var lines []byte
-	render := func(header http.Header, pick func(name string) bool) uint32 {
-		for _, name := range slices.Sorted(maps.Keys(header)) {
+	lines, names := make([]byte, 0, 512), sortedNames(origin)
+	render := func(header http.Header, names []string, pick func(name string) bool) uint32 {
+		for _, name := range names {
 			if name != "Etag" && pick(name) {
 				for _, value := range header[name] {
 					lines = policy.AppendLine(lines, name, value)
@@ -37,12 +37,18 @@ func NewHead(origin http.Header, withhold func(name string) bool, added http.Hea
 		return uint32(len(lines))
 	}
 	h := Head{ETag: origin.Get("Etag")}
-	h.about = render(origin, withhold)
-	h.rest = render(origin, func(name string) bool { return !withhold(name) && DescribesBody(name) })
-	h.added = render(origin, func(name string) bool { return !withhold(name) && !DescribesBody(name) })
-	render(added, func(string) bool { return true })
+	h.about = render(origin, names, withhold)
+	h.rest = render(origin, names, func(name string) bool { return !withhold(name) && DescribesBody(name) })
+	h.added = render(origin, names, func(name string) bool { return !withhold(name) && !DescribesBody(name) })
+	render(added, sortedNames(added), func(string) bool { return true })
 	h.lines = string(lines)
 	return h
+}
+
+func sortedNames(header http.Header) []string {
+	names := slices.AppendSeq(make([]string, 0, len(header)), maps.Keys(header))
+	slices.Sort(names)
+	return names
 }
 
 // DescribesBody reports whether a field has no place in a 304 (RFC 9110, section 15.4.5).
