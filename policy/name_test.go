@@ -120,3 +120,11 @@ func TestEveryReasonHasItsOwnWords(t *testing.T) {
 		}
 	}
 }
+
+func TestAPurgeReadsTwoSlashesAsAPath(t *testing.T) {
+	rs := sampleRoutes(t)
+	got, err := rs.Names(Selection{URLs: []string{"//products/7"}, Prefixes: []string{"//products"}})
+	if want := distinct([]Name{pathName("/products/7"), prefixName("/products")}); !slices.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+}

@@ -76,6 +76,9 @@ func (rs *Routes) selectRoute(label string) (Name, error) {
 
 func splitSelected(reference string) (canonical, query string, err error) {
 	authority, target := splitReference(reference)
+	if strings.HasPrefix(reference, "/") {
+		target = reference // two slashes start a host in a link, but here they come from joining paths
+	}
 	target, _, _ = strings.Cut(target, "#")
 	path, query, _ := strings.Cut(target, "?")
 	if authority == nil && !strings.HasPrefix(path, "/") {
