@@ -120,6 +120,10 @@ func (r *Route) digest() string {
 	shaping := *r
 	shaping.Origin, shaping.Guard, shaping.OnWrite = nil, nil, WriteRules{}
 	shaping.index, shaping.fingerprint = 0, ""
-	sum := sha256.Sum256(fmt.Appendf(nil, "%#v %q %q %t", shaping, urls, r.Origin.Host, r.Origin.PreserveHost))
+	rules := fmt.Appendf(nil, "%#v %q %q %t", shaping, urls, r.Origin.Host, r.Origin.PreserveHost)
+	if r.Guard != nil { // a stored 404 carries the family's name, and without it no new ID would end it
+		rules = fmt.Appendf(rules, " %q", r.Family())
+	}
+	sum := sha256.Sum256(rules)
 	return hex.EncodeToString(sum[:6])
 }

@@ -75,7 +75,21 @@ func TestKeysFollowTheRulesThatShapeARecord(t *testing.T) {
 	if key(func(r *Route) { r.TTL = time.Hour }) == usual || key(func(r *Route) { r.Tags = []Template{"t"} }) == usual {
 		t.Error("a route with other rules has the same key")
 	}
-	if key(func(r *Route) { r.Guard, r.OnWrite.Mode = &Guard{Param: "id"}, Through }) != usual {
+	if key(func(r *Route) { r.OnWrite.Mode = Through }) != usual {
+		t.Error("settings that shape no record have changed the key")
+	}
+}
+
+// A 404 that was stored without the family's name could not be ended by a new ID.
+func TestKeysFollowTheGuardsFamily(t *testing.T) {
+	key := func(g *Guard) string {
+		return string(routesOf(t, route("/{a}/{b}", func(r *Route) { r.Guard = g })).plan("GET /1/2").Key)
+	}
+	guarded := key(&Guard{Param: "b"})
+	if guarded == key(nil) || guarded == key(&Guard{Param: "a"}) {
+		t.Errorf("records that name another family, or none, have the same key %s", guarded)
+	}
+	if guarded != key(&Guard{Param: "b", Mode: Strict, Allow: []string{"me"}}) {
 		t.Error("settings that shape no record have changed the key")
 	}
 }
