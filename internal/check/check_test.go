@@ -1,11 +1,13 @@
 package check
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"forecache/config"
 	"forecache/internal/certtest"
+	"forecache/store/conn"
 )
 
 func TestACertificateIsJudgedByItsDates(t *testing.T) {
@@ -18,5 +20,13 @@ func TestACertificateIsJudgedByItsDates(t *testing.T) {
 		if got[0].Verdict != want {
 			t.Errorf("%s from now: got %v, want %s", shift, got, want)
 		}
+	}
+}
+
+func TestTheEvictionPolicyIsExplainedOnce(t *testing.T) {
+	health := conn.Health{EvictionPolicy: "noeviction", MaxMemory: 1}
+	health.Advice = health.Meaning() + " Change it."
+	if got := eviction(health)[0].Message; strings.Count(got, health.Meaning()) != 1 {
+		t.Errorf("got %q", got)
 	}
 }

@@ -35,7 +35,7 @@ func redisProbe(s config.Settings) probe {
 func eviction(health conn.Health) []Finding {
 	subject := "eviction policy " + cmp.Or(health.EvictionPolicy, "unknown")
 	if health.Advice != "" {
-		return found(Warning, subject, "%s %s", health.Meaning(), health.Advice)
+		return found(Warning, subject, "%s", health.Advice) // it starts with the meaning
 	}
 	return found(OK, subject, "%s", health.Meaning())
 }
