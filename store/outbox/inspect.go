@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -74,10 +75,7 @@ func (o *Outbox) List(ctx context.Context, state State, after ID, limit int) ([]
 
 // DeadIDs returns the IDs of all dead letters, oldest first.
 func (o *Outbox) DeadIDs(ctx context.Context) ([]ID, error) {
-	if o == nil {
-		return nil, ErrNoRedis
-	}
-	entries, err := o.List(ctx, Dead, 0, o.maxWrites)
+	entries, err := o.List(ctx, Dead, 0, math.MaxInt) // the queue may have been filled under a larger max_writes
 	ids := make([]ID, len(entries))
 	for i, entry := range entries {
 		ids[i] = entry.ID

@@ -349,3 +349,16 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestAllDeadLettersAreFoundWhateverThisInstancesLimit(t *testing.T) {
+	redis := durableRedis(t)
+	o := instance(t, redis, Options{})
+	for _, path := range []string{"/a", "/b", "/c"} {
+		put(t, o, path, "1")
+	}
+	start(t, o, func(*Delivery) Verdict { return Verdict{Fate: Refused} })
+	awaitCounts(t, o, 0, 3)
+	if ids, err := instance(t, redis, Options{MaxWrites: 1}).DeadIDs(t.Context()); len(ids) != 3 {
+		t.Errorf("got %v, %v; want 3 IDs", ids, err)
+	}
+}
