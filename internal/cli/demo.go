@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -79,16 +80,19 @@ func (c demoCmd) settings(origin string, process Process) (config.Settings, erro
 		flags.AccessLog = cmp.Or(flags.AccessLog, "false") // it would scroll the tour away
 	}
 	settings, err := config.Parse("", []byte(demo.Config), config.Sources{Flags: flags, Env: process.Env})
-	if c.Listen == "" {
+	if err != nil {
+		return config.Settings{}, err
+	}
+	if strings.TrimSpace(c.Listen+process.Env["FORECACHE_LISTEN"]) == "" {
 		settings.Listen = orAnyPort(settings.Listen)
 	}
-	if c.AdminListen == "" {
+	if strings.TrimSpace(c.AdminListen+process.Env["FORECACHE_ADMIN_LISTEN"]) == "" {
 		settings.Admin.Listen = orAnyPort(settings.Admin.Listen)
 	}
-	return settings, err
+	return settings, nil
 }
 
-// orAnyPort moves the demo off a port that is taken, as 8080 often is on a developer's machine.
+// orAnyPort moves the demo off a default port that is taken, as 8080 often is on a developer's machine.
 func orAnyPort(address string) string {
 	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {

@@ -37,15 +37,28 @@ func TestTheDemosCommandsShowWhatTheySay(t *testing.T) {
 	}
 }
 
-func TestTheDemoLeavesATakenPortAndMakesTraffic(t *testing.T) {
+func TestTheDemoLeavesATakenPortUnlessItWasAskedFor(t *testing.T) {
 	t.Parallel()
 	taken, err := net.Listen("tcp", anyPort)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer taken.Close()
-	env := map[string]string{"FORECACHE_LISTEN": taken.Addr().String(), "FORECACHE_ADMIN_LISTEN": taken.Addr().String()}
-	out := runInBackground(t, env, "demo", "--traffic", "--access-log", "--delay", "1ms")
+	address := taken.Addr().String()
+	if got := orAnyPort(address); got != anyPort {
+		t.Errorf("a default that is taken became %s", got)
+	}
+
+	env := map[string]string{"FORECACHE_LISTEN": address, "FORECACHE_ADMIN_LISTEN": address}
+	got, err := demoCmd{}.settings("http://origin.test", Process{Env: env})
+	if err != nil || got.Listen != address || got.Admin.Listen != address {
+		t.Errorf("asked for %s, got %s and %s, %v", address, got.Listen, got.Admin.Listen, err)
+	}
+}
+
+func TestTheDemoMakesTraffic(t *testing.T) {
+	t.Parallel()
+	out := runInBackground(t, nil, onFreePorts("demo", "--traffic", "--access-log", "--delay", "1ms")...)
 	for _, outcome := range []string{"hit", "miss", "refused"} {
 		out.await(t, `"outcome":"`+outcome+`"`)
 	}
