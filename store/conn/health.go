@@ -20,7 +20,7 @@ type Health struct {
 	Error          string   `json:"error,omitempty"`   // why it is down
 	Topology       Topology `json:"topology,omitempty"`
 	Version        string   `json:"version,omitempty"`
-	EvictionPolicy string   `json:"eviction_policy,omitempty"` // if primaries differ, the one that can lose most
+	EvictionPolicy string   `json:"eviction_policy,omitempty"` // if primaries differ, the worst
 	UsedMemory     int64    `json:"used_memory"`               // over all primaries
 	MaxMemory      int64    `json:"max_memory"`                // zero if a primary has no limit
 	AppendOnly     bool     `json:"append_only"`               // on every primary
@@ -182,9 +182,7 @@ func summarize(primaries []info) Health {
 	limited := true
 	for _, node := range primaries {
 		h.Version = cmp.Or(node["valkey_version"], node["dragonfly_version"], node["redis_version"])
-		if !h.EvictsAnyKey() {
-			h.EvictionPolicy = node["maxmemory_policy"]
-		}
+		h.EvictionPolicy = worsePolicy(h.EvictionPolicy, node["maxmemory_policy"])
 		h.UsedMemory += node.number("used_memory")
 		h.MaxMemory += node.number("maxmemory")
 		limited = limited && node.number("maxmemory") > 0
@@ -195,4 +193,26 @@ func summarize(primaries []info) Health {
 	}
 	h.Advice = h.advice()
 	return h
+}
+
+// worsePolicy returns the eviction policy that harms the cache more. Ties go by name, since primaries answer in any
+// order and advice that changed would be logged again.
+func worsePolicy(a, b string) string {
+	if cmp.Or(cmp.Compare(harmOf(a), harmOf(b)), cmp.Compare(a, b)) > 0 {
+		return a
+	}
+	return b
+}
+
+func harmOf(policy string) int {
+	switch {
+	case policy == "": // not told
+		return 0
+	case strings.HasPrefix(policy, "volatile-"):
+		return 1
+	case strings.HasPrefix(policy, "allkeys-"):
+		return 3
+	default: // noeviction
+		return 2
+	}
 }
