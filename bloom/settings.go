@@ -108,5 +108,5 @@ func CheckSource(ctx context.Context, route *policy.Route, transport http.RoundT
 	case whole:
 		return fmt.Sprintf("%d IDs", summary.IDs), nil
 	}
-	return fmt.Sprintf("%d IDs on the first pages, and more to follow", summary.IDs), nil
+	return fmt.Sprintf("%d IDs, and more to follow", summary.IDs), nil
 }

@@ -14,10 +14,21 @@ import (
 	"forecache/policy"
 )
 
-// MaxIDs is the longest listing that is read. It ends one that never would.
-const MaxIDs = 200_000_000
+// extent is how much of a source is read.
+type extent struct{ pages, ids int }
 
-var errEmpty = errors.New("the source lists no IDs")
+const (
+	// maxIDs is the longest listing that is read. It ends one that never would.
+	maxIDs = 200_000_000
+
+	samplePages = 2
+	sampleIDs   = 100_000
+)
+
+var (
+	errEmpty      = errors.New("the source lists no IDs")
+	errTooManyIDs = fmt.Errorf("the source lists more than %d IDs", maxIDs)
+)
 
 // Source is the source of one route's guard.
 type Source struct {
@@ -43,23 +54,24 @@ func (s Summary) Paged() bool { return s.Pages > 1 }
 // Read calls each for every ID, in the source's order. The string is valid only during the call. After an error the IDs
 // are not the whole list.
 func (s *Source) Read(ctx context.Context, each func(id string)) (Summary, error) {
-	return s.read(ctx, maxPages, each)
+	return s.read(ctx, extent{maxPages, maxIDs}, each)
 }
 
-// Sample reads the first pages, enough to show that the settings fit the source, and reports whether that was all.
+// Sample reads the first IDs, enough to show that the settings fit the source, and reports whether that was all.
 func (s *Source) Sample(ctx context.Context) (summary Summary, whole bool, err error) {
-	summary, err = s.read(ctx, 2, func(string) {})
-	if errors.Is(err, errTooManyPages) {
+	summary, err = s.read(ctx, extent{samplePages, sampleIDs}, func(string) {})
+	if errors.Is(err, errTooManyPages) || errors.Is(err, errTooManyIDs) {
 		return summary, false, nil
 	}
 	return summary, err == nil, err
 }
 
-func (s *Source) read(ctx context.Context, pageLimit int, each func(string)) (summary Summary, err error) {
+func (s *Source) read(ctx context.Context, limit extent, each func(string)) (summary Summary, err error) {
 	emit := func(id string) error {
-		if summary.IDs++; summary.IDs > MaxIDs {
-			return fmt.Errorf("the source lists more than %d IDs", MaxIDs)
+		if summary.IDs == limit.ids {
+			return errTooManyIDs
 		}
+		summary.IDs++
 		each(id)
 		if summary.IDs%1024 == 0 {
 			return ctx.Err()
@@ -69,7 +81,7 @@ func (s *Source) read(ctx context.Context, pageLimit int, each func(string)) (su
 	if s.settings.File != "" {
 		summary.Pages, err = 1, readFile(s.settings.File, emit)
 	} else {
-		summary.Pages, err = s.readPages(ctx, pageLimit, emit)
+		summary.Pages, err = s.readPages(ctx, limit.pages, emit)
 	}
 	if err == nil && summary.IDs == 0 {
 		err = errEmpty
