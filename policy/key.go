@@ -29,6 +29,7 @@ func (p *Plan) buildKey() {
 	if p.IsPost() {
 		key = appendHash(key, "(body)", sha256.Sum256(r.Body))
 	}
+	p.resource = len(key)
 	p.selectHeaders()
 	for _, f := range p.keyed {
 		key = appendField(key, f.Name, f.Value)
@@ -72,9 +73,26 @@ func (p *Plan) selectHeaders() {
 	p.keyed.sortByName()
 }
 
-func (p *Plan) describesBody(f Field) bool {
-	return p.IsPost() && (f.Name == "Content-Type" || f.Name == "Content-Encoding")
+// AdviceToUnkey names the setting that would take one of KeyedHeaders out of the route's keys.
+func (r *Route) AdviceToUnkey(header string) string {
+	const condition = "If the answer does not depend on it, "
+	switch only := r.Key.Headers.Mode == KeepOnly; {
+	case header == "Range", r.PostReads != NoPostReads && isBodyHeader(header):
+		return "No setting changes this."
+	case only && classOf(header) == forwarding:
+		return condition + "replace key.headers.only with a key.headers.ignore that names " + header + "."
+	case only:
+		return condition + "take " + header + " out of key.headers.only."
+	}
+	return condition + "add " + header + " to key.headers.ignore."
 }
+
+func (p *Plan) describesBody(f Field) bool { return p.IsPost() && isBodyHeader(f.Name) }
+
+func isBodyHeader(name string) bool { return name == "Content-Type" || name == "Content-Encoding" }
+
+// Resource is the part of a read's key that comes from neither its headers nor its credentials.
+func (p *Plan) Resource() []byte { return p.Key[:p.resource] }
 
 // OpenKey is, for a PublicOnly read, the key of the same request without credentials. Otherwise it is nil.
 func (p *Plan) OpenKey() []byte {

@@ -35,6 +35,7 @@ type Plan struct {
 	credentials Fields  // sorted
 	override    string  // the value of a method-override header
 	trusted     bool    // the request came from a trusted proxy
+	resource    int     // the length of Key before its headers
 	openKey     int     // the length of Key without its sharing suffix
 	hashed      []byte  // scratch space for what is hashed
 	caller      Caller

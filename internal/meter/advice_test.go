@@ -54,6 +54,12 @@ func TestAdvice(t *testing.T) {
 			unstored(unstoredLater, policy.NoStore)(l)
 		}, "override: true"},
 		{"a header splits every request", nil, nonces, "add X-Nonce to key.headers.ignore"},
+		{"the route names the headers to keep", func(r *policy.Route) {
+			r.Key.Headers = policy.Filter{Mode: policy.KeepOnly, Globs: []string{"X-Nonce"}}
+		}, nonces, "take X-Nonce out of key.headers.only"},
+		{"the header cannot be left out", nil, repeat(20, func(l loaded, i int) {
+			l.miss(policy.NoReason, "/a", fmt.Sprintf("Range: items=%d-", i))
+		}), "No setting"},
 		{"a header splits entries that are used again", nil, repeat(20, func(l loaded, i int) {
 			l.miss(policy.NoReason, "/a", fmt.Sprintf("X-Tenant: %d", i))
 			l.hit("/a")
@@ -95,5 +101,26 @@ func TestTheSplittingHeaderIsFoundAmongMadeUpOnes(t *testing.T) {
 	}
 	if slices.ContainsFunc(splits, func(s Split) bool { return s.Header == "Accept" }) {
 		t.Error("a header that never changed is blamed")
+	}
+}
+
+func TestNoHeaderIsBlamedWhenAnotherPartOfTheKeyDiffers(t *testing.T) {
+	l := load(New(Options{}), func(r *policy.Route) {
+		r.Origin.PreserveHost, r.Key.ClientIP = true, true
+		r.Key.Headers = policy.Filter{Mode: policy.KeepOnly, Globs: []string{"X-*"}}
+	}, "/a")
+	for part, change := range map[string]func(*policy.Request){
+		"nothing":    func(*policy.Request) {},
+		"host":       func(r *policy.Request) { r.Host = "other.test" },
+		"client":     func(r *policy.Request) { r.Peer = r.Peer.Next() },
+		"credential": func(r *policy.Request) { r.Header[0].Value = "ben" },
+	} {
+		var finder splitFinder
+		finder.missed(l.plan("/a", "X-Api-Key: ann", "X-Device: 1"))
+		second := l.plan("/a", "X-Api-Key: ann", "X-Device: 2")
+		change(second.Request)
+		if blamed := finder.differences(second.Detach()); (len(blamed) > 0) != (part == "nothing") {
+			t.Errorf("%s else differs, and %q are blamed", part, blamed)
+		}
 	}
 }

@@ -36,15 +36,21 @@ type splitFinder struct {
 	suspects []suspect
 }
 
-// subject is a hash of all of a key but its headers: what is asked for, and who asks.
+// subject is a hash of all of a key but the headers that can be blamed: what is asked for, and who asks.
 type subject uint64
 
 func subjectOf(plan *policy.Plan) subject {
-	var caller policy.Caller
+	parts := append(make([]string, 0, 4), string(plan.Resource()))
 	if plan.Sharing == policy.PerCaller {
-		caller = plan.Caller()
+		caller := plan.Caller()
+		parts = append(parts, string(caller[:]))
 	}
-	return subject(hashOf(plan.Request.Target, string(caller[:]), string(plan.Request.Body)))
+	for _, h := range plan.KeyedHeaders() {
+		if policy.IsCredential(h.Name) { // key.headers.only has named it
+			parts = append(parts, h.Value)
+		}
+	}
+	return subject(hashOf(parts...))
 }
 
 // line is a keyed header, with a hash of its value.
@@ -87,7 +93,7 @@ func (s *splitFinder) missed(plan *policy.Plan) Split {
 	if worst.misses == 0 {
 		return Split{}
 	}
-	return worst.split()
+	return worst.split(plan.Route)
 }
 
 // differences compares a request with the last one that was stored for its URL and caller, if that is remembered.
@@ -146,23 +152,23 @@ func (s *splitFinder) blame(header string) suspect {
 }
 
 // list returns the suspects, the one that has caused the most misses first.
-func (s *splitFinder) list() []Split {
+func (s *splitFinder) list(route *policy.Route) []Split {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	splits := make([]Split, len(s.suspects))
 	for i, c := range s.suspects {
-		splits[i] = c.split()
+		splits[i] = c.split(route)
 	}
 	slices.SortStableFunc(splits, func(a, b Split) int { return cmp.Compare(b.Misses, a.Misses) })
 	return splits
 }
 
-func (c suspect) split() Split {
+func (c suspect) split(route *policy.Route) Split {
 	return Split{
 		Header:  c.header,
 		Misses:  c.misses,
 		Meaning: fmt.Sprintf("Requests for one URL differ in %s, and each value gets an entry of its own.", c.header),
-		Advice:  fmt.Sprintf("If the answer does not depend on it, add %s to key.headers.ignore.", c.header),
+		Advice:  route.AdviceToUnkey(c.header),
 	}
 }
 

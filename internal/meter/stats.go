@@ -81,7 +81,7 @@ func (o *observer) stats() RouteStats {
 		Stored:         o.counts.stored.Load(),
 		EarlyRefreshes: o.counts.originCauses[policy.EarlyRefresh].Load(),
 		Misses:         o.counts.misses(),
-		SplitBy:        o.advisor.splits.list(),
+		SplitBy:        o.advisor.splits.list(o.route),
 	}
 }
 
