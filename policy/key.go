@@ -102,6 +102,20 @@ func (p *Plan) OpenKey() []byte {
 	return p.Key[:p.openKey]
 }
 
+// KeyInWords returns a read's key for people: the URL, then a line for each other part. It leaves out the route's
+// fingerprint, and the hash of a credential, from which a weak password could be guessed.
+func (p *Plan) KeyInWords() []string {
+	lines := strings.Split(string(p.Key[len(p.Route.fingerprint):]), "\n")
+	for i := 1; i < len(lines); i++ {
+		name, value, _ := strings.Cut(lines[i], ":")
+		if name == "(credentials)" && p.Sharing == PerCaller || p.credentials.Has(name) {
+			value = "(a hash)"
+		}
+		lines[i] = name + ": " + value
+	}
+	return lines
+}
+
 // AppendAdmissionKey appends the key under which it is noted that the origin accepts the caller on this route.
 func (p *Plan) AppendAdmissionKey(b []byte) []byte {
 	return appendHash(append(b, p.Route.fingerprint...), "(admitted)", p.Caller())

@@ -10,6 +10,7 @@ import (
 
 // Explanation is what would happen to a request, and what is stored for it.
 type Explanation struct {
+	Plan    *policy.Plan   // under the rules that the rest was found by
 	Outcome policy.Outcome // its Result and Reason alone
 	Guard   string         // the guard's view of the ID, in a sentence, if it has one
 
@@ -26,7 +27,7 @@ func (p *Proxy) Explain(ctx context.Context, r *policy.Request) Explanation {
 	x.classify(r)
 	x.arrived = p.journal.Now(ctx)
 
-	ex := Explanation{Outcome: policy.Outcome{Result: policy.Pass, Reason: x.plan.Reason}}
+	ex := Explanation{Plan: x.plan.Detach(), Outcome: policy.Outcome{Result: policy.Pass, Reason: x.plan.Reason}}
 	var e entry
 	switch x.plan.Kind {
 	case policy.KindRead:

@@ -3,7 +3,6 @@ package admin
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"forecache/internal/meter"
@@ -59,21 +58,19 @@ func (a *api) explain(read func(http.ResponseWriter, *http.Request) (Question, e
 		if err != nil {
 			return err
 		}
-		plan := new(policy.Plan)
-		a.Proxy.Routes().Classify(request, plan)
-		found := a.Proxy.Explain(r.Context(), request)
-		return reply(w, http.StatusOK, a.explanationOf(plan, found))
+		return reply(w, http.StatusOK, a.explanationOf(a.Proxy.Explain(r.Context(), request)))
 	}
 }
 
-func (a *api) explanationOf(plan *policy.Plan, found proxy.Explanation) Explanation {
+func (a *api) explanationOf(found proxy.Explanation) Explanation {
+	plan := found.Plan
 	route := a.Meter.Route(plan.Route.Label())
 	e := Explanation{
 		Route: route.Route, Outcome: found.Outcome.Result.String(), Reason: found.Outcome.Reason.String(),
 		Vary: found.Vary, Record: storedOf(found),
 	}
 	if plan.Kind == policy.KindRead {
-		e.Key, e.Unkeyed = keyLines(plan), unkeyedHeaders(plan, found.Vary)
+		e.Key, e.Unkeyed = plan.KeyInWords(), unkeyedHeaders(plan, found.Vary)
 		e.SplitBy = slices.DeleteFunc(route.SplitBy, func(s meter.Split) bool {
 			return !plan.KeyedHeaders().Has(s.Header)
 		})
@@ -81,24 +78,8 @@ func (a *api) explanationOf(plan *policy.Plan, found proxy.Explanation) Explanat
 	if found.Outcome.Reason == policy.Cold {
 		e.DiffersIn = a.Meter.Differences(plan)
 	}
-	e.putInWords(plan, found, route.Misses)
+	e.putInWords(found, route.Misses)
 	return e
-}
-
-// keyLines leaves out the fingerprint of the route's rules, which ends where the path starts. It leaves out the
-// hash of a credential too, from which a weak password could be guessed.
-func keyLines(plan *policy.Plan) []string {
-	_, key, _ := strings.Cut(string(plan.Key), "/")
-	lines := strings.Split("/"+key, "\n")
-	for i := 1; i < len(lines); i++ {
-		name, value, _ := strings.Cut(lines[i], ":")
-		isCaller := name == "(credentials)" && plan.Sharing == policy.PerCaller
-		if isCaller || slices.Contains(plan.CredentialNames(), name) {
-			value = "(a hash)"
-		}
-		lines[i] = name + ": " + value
-	}
-	return lines
 }
 
 func unkeyedHeaders(plan *policy.Plan, vary policy.Vary) []string {

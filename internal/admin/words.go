@@ -13,8 +13,8 @@ import (
 // mostListed bounds the headers and the reasons that an explanation goes into.
 const mostListed = 2
 
-func (e *Explanation) putInWords(plan *policy.Plan, found proxy.Explanation, misses []meter.Miss) {
-	outcome := found.Outcome
+func (e *Explanation) putInWords(found proxy.Explanation, misses []meter.Miss) {
+	plan, outcome := found.Plan, found.Outcome
 	e.Summary = strings.TrimSpace(verdictOf(outcome.Result) + " " + outcome.Reason.Meaning())
 	e.say("Route", routeInWords(plan.Route))
 	e.say("Key", strings.Join(e.Key, "\n"))
