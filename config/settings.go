@@ -39,14 +39,7 @@ type Settings struct {
 }
 
 // QueuingRoute returns a route whose writes are queued, or nil if there is none.
-func (s Settings) QueuingRoute() *policy.Route {
-	for _, route := range s.Routes.All() {
-		if route.OnWrite.Mode == policy.Behind {
-			return route
-		}
-	}
-	return nil
-}
+func (s Settings) QueuingRoute() *policy.Route { return s.Routes.Queuing() }
 
 // NewOutbox returns the queue of writes that the settings describe.
 func (s Settings) NewOutbox(redis *conn.Conn, log *zap.Logger) *outbox.Outbox {

@@ -19,15 +19,27 @@ func (p *Plan) Relink(name, value string) string {
 	}
 	var out strings.Builder
 	for {
-		before, rest, _ := strings.Cut(value, "<")
-		reference, rest, found := strings.Cut(rest, ">")
+		link, rest, found := CutLink(value)
 		if !found {
 			return out.String() + value
 		}
-		params, _ := CutUnquoted(rest, ',') // may quote a "<"
-		out.WriteString(before + "<" + p.relink(reference) + ">" + params)
-		value = rest[len(params):]
+		out.WriteString(link.before + "<" + p.relink(link.Target) + ">" + link.Params)
+		value = rest
 	}
+}
+
+// Link is one member of a Link header (RFC 8288, section 3), as it is written.
+type Link struct {
+	Target, Params string
+	before         string // the separator from the last one
+}
+
+// CutLink returns the first link in a Link header's value, and all that follows its parameters.
+func CutLink(value string) (link Link, rest string, found bool) {
+	link.before, rest, _ = strings.Cut(value, "<")
+	link.Target, rest, found = strings.Cut(rest, ">")
+	link.Params, _ = CutUnquoted(rest, ',') // may quote a "<"
+	return link, rest[len(link.Params):], found
 }
 
 // relink keeps an absolute URL absolute, since many API clients request a "next" link as it stands.

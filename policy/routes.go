@@ -102,6 +102,16 @@ func (rs *Routes) ByLabel(label string) *Route {
 	return nil
 }
 
+// Queuing returns a route whose writes are queued, or nil if there is none.
+func (rs *Routes) Queuing() *Route {
+	for _, route := range rs.all {
+		if route.OnWrite.Mode == Behind {
+			return route
+		}
+	}
+	return nil
+}
+
 // match finds the route of a canonical path, and leaves its parameters in params.
 func (rs *Routes) match(path string, params *chi.Context) *Route {
 	params.Reset()

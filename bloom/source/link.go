@@ -10,17 +10,16 @@ import (
 
 // nextLink returns the target of the link with the relation type next (RFC 8288, section 3), or "".
 func nextLink(header http.Header) string {
-	rest := strings.Join(header.Values("Link"), ",")
+	value := strings.Join(header.Values("Link"), ",")
 	for {
-		_, link, _ := strings.Cut(rest, "<")
-		target, after, ok := strings.Cut(link, ">")
-		if !ok {
+		link, rest, found := policy.CutLink(value)
+		if !found {
 			return ""
 		}
-		var params string
-		if params, rest = policy.CutUnquoted(after, ','); isNext(params) {
-			return strings.TrimSpace(target)
+		if isNext(link.Params) {
+			return strings.TrimSpace(link.Target)
 		}
+		value = rest
 	}
 }
 

@@ -3,11 +3,9 @@ package admin
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"forecache/bloom"
 	"forecache/internal/meter"
-	"forecache/policy"
 	"forecache/proxy"
 	"forecache/store/conn"
 	"forecache/store/journal"
@@ -56,15 +54,10 @@ func (a *api) state(ctx context.Context) State {
 	}
 	health := a.Conn.Health()
 	state.Redis = &Redis{health, health.Meaning()}
+	queues := a.Proxy.Routes().Queuing() != nil
 	// Writes may be left from a route that has since been changed.
-	if queue, err := a.queue(ctx); err == nil && (a.queuesWrites() || queue.Waiting+queue.Dead > 0) {
+	if queue, err := a.queue(ctx); err == nil && (queues || queue.Waiting+queue.Dead > 0) {
 		state.Outbox = &queue
 	}
 	return state
-}
-
-func (a *api) queuesWrites() bool {
-	return slices.ContainsFunc(a.Proxy.Routes().All(), func(r *policy.Route) bool {
-		return r.OnWrite.Mode == policy.Behind
-	})
 }
