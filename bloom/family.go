@@ -135,7 +135,7 @@ func (f *family) isCurrent(now time.Time) bool {
 }
 
 // Note is part of journal.Follower.
-func (f *family) Note(_ journal.Position, note journal.Note) {
+func (f *family) Note(note journal.Note) {
 	kind, keys, concerns := readNote(f.topic, note)
 	switch {
 	case !concerns:

@@ -8,7 +8,7 @@ import (
 
 // Limits on what a request may bring.
 const (
-	MaxTarget   = 32 << 10 // a longer URL is refused
+	maxTarget   = 32 << 10 // a longer URL is refused
 	MaxReadBody = 1 << 20  // a POST with a longer body is not answered from a record
 )
 
@@ -44,7 +44,7 @@ func (p *Plan) reset(rs *Routes, r *Request) {
 // route matches the path, or says why the request cannot be forwarded at all.
 func (p *Plan) route() Reason {
 	switch target := p.Request.Target; {
-	case len(target) > MaxTarget:
+	case len(target) > maxTarget:
 		return URLTooLong
 	case !strings.HasPrefix(target, "/"):
 		return BadRequest

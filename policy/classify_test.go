@@ -58,7 +58,7 @@ func TestKinds(t *testing.T) {
 		{"POST /search | X-HTTP-Method-Override: DELETE", KindWrite, IsWrite},
 		{"GET /forced | Cookie: a=1", KindPass, HasCredentials},
 		{"GET /keyed", KindPass, NeedsCredentials},
-		{"GET /" + strings.Repeat("a", MaxTarget), KindInvalid, URLTooLong},
+		{"GET /" + strings.Repeat("a", maxTarget), KindInvalid, URLTooLong},
 		{"CONNECT origin.test:443", KindInvalid, BadRequest},
 		{"POST /search | Body: " + strings.Repeat("a", MaxReadBody+1), KindPass, RequestBody},
 

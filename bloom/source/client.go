@@ -47,9 +47,6 @@ func (s *Source) newClient() (*client, *url.URL, error) {
 		own := &http.Transport{ForceAttemptHTTP2: true}
 		c.transport, c.close = own, own.CloseIdleConnections
 		c.sites = []string{first.Scheme + "://" + policy.CanonicalHost(first.Host)}
-		if password, _ := first.User.Password(); first.User != nil {
-			(&http.Request{Header: c.header}).SetBasicAuth(first.User.Username(), password)
-		}
 		return c, first, nil
 	}
 

@@ -15,8 +15,8 @@ import (
 const quietLimit = 2 * time.Second
 
 // Subscribe calls onMessage with each message on the channel, until stop or Close. Messages sent while the
-// subscription is down are lost, so it calls onGap, if that is not nil, each time the subscription has been made:
-// the first time too. Both run on one goroutine, and must not block.
+// subscription is down are lost, so it calls onGap each time the subscription has been made: the first time too.
+// Both run on one goroutine, and must not block.
 func (c *Conn) Subscribe(channel string, onMessage func(payload string), onGap func()) (stop func()) {
 	if c == nil {
 		return func() {}
@@ -77,9 +77,7 @@ func (sub subscription) listen(ctx context.Context, s *session) error {
 		case *redis.Message:
 			sub.onMessage(event.Payload)
 		case *redis.Subscription:
-			if sub.onGap != nil {
-				sub.onGap()
-			}
+			sub.onGap()
 		}
 	}
 	return err

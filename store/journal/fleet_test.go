@@ -105,7 +105,7 @@ func TestANewInstanceKnowsTheHistory(t *testing.T) {
 	b.expect(valid.shared(), Valid, "on an instance that saw what has been trimmed")
 	c := join(t, url, l)
 	c.expect(valid.shared(), HardPurged, "on one that did not")
-	if err := c.Replay(t.Context(), valid.Began, func(Note) {}); !errors.Is(err, ErrTrimmed) {
+	if err := c.Replay(t.Context(), valid.Began, func(Note) {}); !errors.Is(err, errTrimmed) {
 		t.Errorf("a replay from before the tail: %v", err)
 	}
 }

@@ -122,8 +122,8 @@ func (i instance) listen() *listener {
 	return l
 }
 
-func (l *listener) Note(_ Position, n Note) { l.add(noteText(n)) }
-func (l *listener) Interrupted()            { l.add("interrupted") }
+func (l *listener) Note(n Note)  { l.add(noteText(n)) }
+func (l *listener) Interrupted() { l.add("interrupted") }
 
 func (l *listener) add(text string) {
 	l.mu.Lock()

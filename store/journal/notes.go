@@ -9,15 +9,15 @@ import (
 	"forecache/store/conn"
 )
 
-// ErrTrimmed says that the log no longer has everything after a position, or is in another epoch.
-var ErrTrimmed = errors.New("the journal no longer reaches back to that position")
+// errTrimmed says that the log no longer has everything after a position, or is in another epoch.
+var errTrimmed = errors.New("the journal no longer reaches back to that position")
 
 // Follower is told of notes. Its methods run one at a time, must be quick, and must not call Append, Follow or
 // Members.
 type Follower interface {
 	// Note is called for every note, in order and perhaps more than once, before Now shows the note's position and
 	// before its Append returns on any instance. It must not keep the note's data.
-	Note(Position, Note)
+	Note(Note)
 	// Interrupted is called when notes may have been missed, or may be from now on: there was a gap, the epoch is
 	// new, or the instance is cut off. It comes before Now or Synced show that.
 	Interrupted()
@@ -46,7 +46,7 @@ func (j *Journal) Replay(ctx context.Context, from Position, each func(Note)) er
 			return err
 		}
 		if !page.follows(from) {
-			return ErrTrimmed
+			return errTrimmed
 		}
 		for _, entry := range page.entries {
 			for note := range notes(decode(entry)) {
@@ -76,13 +76,11 @@ func notes(items iter.Seq[item]) iter.Seq[Note] {
 	}
 }
 
-// tell is called just before the table's next change, which will end at the given offset.
-func (j *Journal) tell(items iter.Seq[item], end uint64) {
-	at := j.table.position()
-	at.offset, at.tick = end, at.tick+1
+// tell is called just before the table's next change.
+func (j *Journal) tell(items iter.Seq[item]) {
 	for note := range notes(items) {
 		for _, f := range j.followers {
-			(*f).Note(at, note)
+			(*f).Note(note)
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 )
 
-// PositionSize is the length of a position's binary form.
-const PositionSize = 16
+// positionSize is the length of a position's binary form.
+const positionSize = 16
 
 // Position is a point in the journal. No record with the zero Position is valid.
 //
@@ -35,14 +35,14 @@ func (p Position) NoEarlierThan(q Position) bool {
 	return p.epoch == q.epoch && p.epoch != 0 && p.offset >= q.offset && !q.keeping
 }
 
-// AppendBinary appends PositionSize bytes. It never fails.
+// AppendBinary appends positionSize bytes. It never fails.
 func (p Position) AppendBinary(b []byte) ([]byte, error) {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(b, p.epoch), p.offset), nil
 }
 
 // UnmarshalBinary reads what AppendBinary wrote.
 func (p *Position) UnmarshalBinary(b []byte) error {
-	if len(b) != PositionSize {
+	if len(b) != positionSize {
 		return errors.New("journal: a position has the wrong length")
 	}
 	*p = Position{epoch: binary.BigEndian.Uint64(b), offset: binary.BigEndian.Uint64(b[8:])}

@@ -9,7 +9,7 @@ import (
 
 // apply takes in the log's next entry.
 func (j *Journal) apply(items iter.Seq[item], end uint64) {
-	j.tell(items, end)
+	j.tell(items)
 	j.table.apply(items, end)
 }
 
@@ -22,7 +22,7 @@ func (j *Journal) restart(epoch, offset uint64) {
 
 // keep applies items here, and holds them until Redis is back.
 func (j *Journal) keep(items iter.Seq[item]) {
-	j.tell(items, j.table.position().offset)
+	j.tell(items)
 	j.table.keep(items)
 	for it := range items {
 		if it.kind != noteItem {
