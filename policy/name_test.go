@@ -115,7 +115,8 @@ func FuzzRelink(f *testing.F) {
 
 func TestEveryReasonHasItsOwnWords(t *testing.T) {
 	for r := NoReason + 1; r < Reasons; r++ {
-		if ParseReason(r.String()) != r || r.Meaning() == "" {
+		var read Reason
+		if token, _ := r.MarshalText(); read.UnmarshalText(token) != nil || read != r || r.Meaning() == "" {
 			t.Errorf("reason %d (%q) lacks a token of its own or a meaning", r, r)
 		}
 	}

@@ -76,6 +76,15 @@ const (
 // String returns the token that Cache-Status, the log and the metrics use.
 func (r Reason) String() string { return reasons[r].token }
 
+// MarshalText gives the token.
+func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText takes a token that only a later version knows for NoReason.
+func (r *Reason) UnmarshalText(token []byte) error {
+	*r = ParseReason(string(token))
+	return nil
+}
+
 // ParseReason returns the reason that has this token, or NoReason.
 func ParseReason(token string) Reason {
 	for r := range Reason(Reasons) {

@@ -134,8 +134,8 @@ func spell(d time.Duration) string {
 func otherMissesInWords(plan *policy.Plan, misses []meter.Miss, own policy.Reason) string {
 	var lines []string
 	for _, miss := range misses {
-		concernsOthers := miss.Reason == policy.HasCredentials.String() && !plan.HasCredentials()
-		if miss.Lasting && miss.Reason != own.String() && !concernsOthers && len(lines) < mostListed {
+		concernsOthers := miss.Reason == policy.HasCredentials && !plan.HasCredentials()
+		if miss.Lasting && miss.Reason != own && !concernsOthers && len(lines) < mostListed {
 			line := fmt.Sprintf("Misses so far for %s: %d. %s\n%s", miss.Reason, miss.Count, miss.Meaning, miss.Advice)
 			lines = append(lines, strings.TrimSpace(line))
 		}

@@ -161,8 +161,8 @@ func TestStatsRankTheReasonsForMisses(t *testing.T) {
 	if route.Hits != 1 || route.Reads != 4 || route.OriginCalls != 3 || route.Stored != 1 {
 		t.Errorf("got %+v", route)
 	}
-	want := Miss{"set-cookie", 2, policy.SetsCookie.Meaning(), policy.SetsCookie.Advice(), true}
-	if len(route.Misses) != 2 || route.Misses[0] != want || route.Misses[1].Reason != "cold" {
+	want := Miss{policy.SetsCookie, 2, policy.SetsCookie.Meaning(), policy.SetsCookie.Advice(), true}
+	if len(route.Misses) != 2 || route.Misses[0] != want || route.Misses[1].Reason != policy.Cold {
 		t.Errorf("got the misses %+v, want %+v and then cold", route.Misses, want)
 	}
 }

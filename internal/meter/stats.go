@@ -30,10 +30,10 @@ type RouteStats struct {
 
 // Miss counts the requests that no record answered, for one reason.
 type Miss struct {
-	Reason  string `json:"reason"`
-	Count   uint64 `json:"count"`
-	Meaning string `json:"meaning"`
-	Advice  string `json:"advice,omitempty"`
+	Reason  policy.Reason `json:"reason"`
+	Count   uint64        `json:"count"`
+	Meaning string        `json:"meaning"`
+	Advice  string        `json:"advice,omitempty"`
 	// Lasting is true if the reason keeps answers out of the cache until the route or the origin is changed.
 	Lasting bool `json:"lasting"`
 }
@@ -95,7 +95,7 @@ func (c *counts) misses() []Miss {
 		}
 		if count > 0 {
 			misses = append(misses, Miss{
-				Reason: reason.String(), Count: count,
+				Reason: reason, Count: count,
 				Meaning: reason.Meaning(), Advice: reason.Advice(), Lasting: preventsCaching(reason),
 			})
 		}
