@@ -192,7 +192,8 @@ func (k *knowledge) learned() int {
 	return k.seen.Len() + len(k.view.created) + len(k.view.Unlisted)
 }
 
-// inherit takes over what was known under other settings. Its version keeps that from being relied on.
+// inherit takes over what was known under other settings. The view's doubt, NotLoaded, keeps that from being
+// relied on.
 func (k *knowledge) inherit(old *knowledge) {
 	s, seen := old.export(), old.seenKeys()
 	k.mu.Lock()

@@ -120,7 +120,8 @@ type rules struct {
 	Beta setting[factor] `yaml:"beta"`
 	// How long an expired record is served while it is refreshed. Default: 0s.
 	StaleWhileRevalidate setting[duration] `yaml:"stale_while_revalidate"`
-	// How long an expired record is served while the origin fails. Default: 5m, or 0s with credentials.
+	// How long an expired record is served while the origin fails. Default: 5m, or 0s for the entries of callers
+	// with credentials on a per_user or shared route.
 	StaleIfError setting[duration] `yaml:"stale_if_error"`
 	// Larger answers stream through unstored. Default: 8MiB.
 	MaxBody setting[size] `yaml:"max_body"`

@@ -46,7 +46,8 @@ type Options struct {
 // and must not keep the client. On a cluster it may reach the server twice.
 type Call = func(context.Context, redis.UniversalClient) error
 
-// Conn is a connection to Redis behind a breaker. A nil *Conn stands for no Redis, and is always down.
+// Conn is a connection to Redis behind a breaker. A nil *Conn stands for no Redis, and is always down. It has no
+// Key or Timeout.
 type Conn struct {
 	prefix  string
 	timeout time.Duration
