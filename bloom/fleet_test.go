@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"forecache/bloom/filter"
 	"forecache/internal/redistest"
 	"forecache/store/journal"
 )
@@ -93,6 +94,31 @@ func TestIDsSurviveTheLossOfRedis(t *testing.T) {
 	late := f.join()
 	awaitStrict(t, late)
 	late.wantRefused(false, "2", "before", "during")
+}
+
+func TestAnOverflowReachesAnInstanceThatListedWithoutIt(t *testing.T) {
+	t.Parallel()
+	f := &fleet{t: t, url: redistest.Real(t).URL(), shop: &shop{ids: []string{"1"}}, guard: strictGuard(time.Hour)}
+	a, b := f.join(), f.join()
+	awaitStrict(t, a, b)
+
+	// As if each had been pushed IDs that Redis has since lost.
+	for id, in := range map[string]*instance{"at-a": a, "at-b": b} {
+		keys := slices.Repeat([]filter.Key{filter.KeyOf(id)}, maxUnlisted+1)
+		k := in.guards.byIndex[0].family.knowledge
+		k.mu.Lock()
+		s := *k.view.Snapshot
+		s.Unlisted = keys
+		k.view.Snapshot = &s
+		k.view.spill()
+		k.mu.Unlock()
+	}
+	for _, in := range []*instance{a, b, f.join()} {
+		await(t, "both overflows", func() bool { return in.isStrict() && !in.refuses("at-a") && !in.refuses("at-b") })
+	}
+	if n := f.shop.timesListed(); n != 1 {
+		t.Errorf("the source was read %d times", n)
+	}
 }
 
 func TestAnIDCreatedThroughAnInstanceThatIsBrieflyCutOffIsNotRefused(t *testing.T) {

@@ -67,7 +67,7 @@ func (g *Guard) standingOf(id string, key filter.Key, now time.Time) standing {
 			continue
 		}
 		stemKey := filter.KeyOf(stem)
-		if found, _ := g.family.knowledge.lookUp(stemKey, now); found || g.allow[stemKey] {
+		if found, doubt := g.family.knowledge.lookUp(stemKey, now); found || doubt != NoDoubt || g.allow[stemKey] {
 			return uncertain
 		}
 	}

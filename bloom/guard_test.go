@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"forecache/bloom/filter"
 	"forecache/policy"
 )
 
@@ -126,13 +125,30 @@ func TestACreateMayCommitAfterItsTimeout(t *testing.T) {
 	})
 }
 
-func TestMoreNewIDsThanCanBeHeldIsADoubt(t *testing.T) {
-	k := newKnowledge(true, time.Minute)
-	k.view.doubt, k.view.Unlisted = NoDoubt, make([]filter.Key, maxUnlisted)
-	k.hear(noteCreated, 7)
-	if known, doubt := k.lookUp(7, time.Now()); known || doubt != TooManyNew {
-		t.Errorf("known: %t, doubt: %q", known, doubt)
+// neverListed returns more IDs than a view holds exactly.
+func neverListed() []string {
+	ids := make([]string, maxUnlisted+10)
+	for i := range ids {
+		ids[i] = "new" + strconv.Itoa(i)
 	}
+	return ids
+}
+
+func TestIDsThatAreNeverListedNeitherEndStrictnessNorGetLost(t *testing.T) {
+	s, ids := &shop{ids: []string{"1"}}, neverListed()
+	inBubble(t, s, func(t *testing.T, in *instance) {
+		in.push(ids...)
+		pass(3 * time.Minute)
+		if status := in.guards.Status()[0]; !in.isStrict() || s.timesListed() > 4 || status.Learned > maxUnlisted {
+			t.Errorf("the source was read %d times: %+v", s.timesListed(), status)
+		}
+		in.wantRefused(false, ids[0], ids[0]+".json", ids[maxUnlisted], ids[len(ids)-1])
+
+		in.load(guarded{users: strictGuard(time.Hour)})
+		pass(2 * time.Second)
+		in.wantRefused(false, ids[0], ids[len(ids)-1])
+		in.wantRefused(true, "made-up")
+	})
 }
 
 func TestAChangedFileIsFollowed(t *testing.T) {

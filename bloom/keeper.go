@@ -104,7 +104,8 @@ func (k *keeper) isWorthLoading(m *snapshot.Manifest) bool {
 	case m.Version != k.knowledge.wantedVersion():
 		return current.Listings == nil // it cannot be relied on, but has the IDs that were pushed
 	}
-	return doubt != NoDoubt || m.Complete && m.Listed.After(current.Listed)
+	addsOverflow := m.Listed.Equal(current.Listed) && m.Overflow != current.Overflow.Digest()
+	return doubt != NoDoubt || m.Complete && (m.Listed.After(current.Listed) || addsOverflow)
 }
 
 func (k *keeper) isWorthReplacing(m *snapshot.Manifest) bool {
@@ -112,8 +113,13 @@ func (k *keeper) isWorthReplacing(m *snapshot.Manifest) bool {
 	if doubt != NoDoubt || time.Since(k.failedToPublish) < earlyRebuildEvery {
 		return false
 	}
+	if m == nil {
+		return true
+	}
+	// The journal cannot carry an overflow, so a snapshot must. Loading joins the two, and so this ends.
+	lacksOverflow := m.Sum == k.considered && m.Overflow != current.Overflow.Digest()
 	// Instances with different settings or files would overwrite each other's for ever.
-	return m == nil || m.Version == current.Version && (m.Listed.Before(current.Listed) || k.isAging(m.About))
+	return m.Version == current.Version && (m.Listed.Before(current.Listed) || k.isAging(m.About) || lacksOverflow)
 }
 
 func (k *keeper) isDue() bool {

@@ -38,7 +38,11 @@ func newKnowledge(strict bool, every time.Duration) *knowledge {
 func (k *knowledge) lookUp(key filter.Key, now time.Time) (known bool, doubt Doubt) {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	return k.seen.Has(key) || k.view.has(key), k.doubtLocked(now)
+	known, doubt = k.seen.Has(key) || k.view.has(key), k.doubtLocked(now)
+	if !known && doubt == NoDoubt && k.view.Overflow.Has(key) {
+		doubt = overflowed
+	}
+	return known, doubt
 }
 
 // state returns the current snapshot, which lacks the IDs created since, and the doubt.
@@ -141,19 +145,22 @@ func (k *knowledge) dropDraft() {
 }
 
 // install makes the draft the view, on top of the snapshot. It returns those of the earlier keys that the result would
-// have lacked, and keeps them.
+// have lacked, and keeps them. It keeps the overflow too.
 func (k *knowledge) install(s *snapshot.Snapshot, doubt Doubt, earlier []filter.Key) (strays []filter.Key) {
 	var uncovered []filter.Key
 	for _, key := range earlier {
-		if !s.Has(key) {
+		if !s.Has(key) && !s.Overflow.Has(key) {
 			uncovered = append(uncovered, key)
 		}
 	}
 
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	next := k.draft
-	if next.Snapshot = s; k.strict && doubt != NoDoubt {
+	next, joined := k.draft, *s
+	joined.Overflow = s.Overflow.Join(k.view.Overflow).Join(next.Overflow)
+	next.Snapshot = &joined
+	next.spill()
+	if k.strict && doubt != NoDoubt {
 		next.raise(doubt)
 	}
 	for _, key := range uncovered {

@@ -19,10 +19,12 @@ const (
 	Overdue       Doubt = "the source has not been read for too long"
 	MissedCreate  Doubt = "an ID may have been created that the guard did not learn"
 	Interrupted   Doubt = "this instance may have missed a part of the journal"
-	TooManyNew    Doubt = "more than 500,000 new IDs are not in the source"
+
+	// overflowed is a doubt about one key, and never about the whole filter.
+	overflowed Doubt = "the ID may be among the new ones that there was no room for"
 )
 
-// maxUnlisted bounds the created IDs that a strict guard holds until the source lists them.
+// maxUnlisted bounds the created IDs that a strict guard holds exactly, until the source lists them.
 const maxUnlisted = 500_000
 
 // view is a snapshot and all that has happened since. Its doubt never ends: a rebuild makes a new view, which is told
@@ -45,11 +47,20 @@ func (v *view) has(key filter.Key) bool {
 // add holds on to a key even if a listing has it. That may be a false positive, or an ID that was deleted and is now
 // created again, and in both cases the next listing can lack it.
 func (v *view) add(key filter.Key) {
-	if len(v.created)+len(v.Unlisted) >= maxUnlisted {
-		v.raise(TooManyNew)
+	v.created[key] = struct{}{}
+	v.spill()
+}
+
+// spill moves the unlisted keys to the overflow if there are too many. Most of them were deleted before a listing
+// could show them, but any may be real and never listed, so none can be dropped. In the overflow they are probes:
+// however full it gets, it calls no real ID missing and lets no made-up one past the budget.
+func (v *view) spill() {
+	if len(v.created)+len(v.Unlisted) <= maxUnlisted {
 		return
 	}
-	v.created[key] = struct{}{}
+	s := *v.Snapshot
+	s.Unlisted, s.Overflow = nil, s.Overflow.With(v.unlisted())
+	v.Snapshot, v.created = &s, map[filter.Key]struct{}{}
 }
 
 // raise keeps the first doubt, unless that is an interruption, which a replay of the journal might have ended.

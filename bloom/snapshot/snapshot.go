@@ -21,9 +21,10 @@ type Snapshot struct {
 	About
 	Listings []*filter.Listing // the last two, the newer first; one if they are alike
 	Unlisted []filter.Key      // sorted: IDs that are known in other ways
+	Overflow *filter.Overflow  // IDs that there was no room for in Unlisted; usually nil
 }
 
-// Has reports whether the key may be one of the snapshot's.
+// Has reports whether the key is known: it may be in a listing, or is unlisted. The overflow is too vague to count.
 func (s *Snapshot) Has(key filter.Key) bool {
 	for _, listing := range s.Listings {
 		if listing.Has(key) {
@@ -34,8 +35,9 @@ func (s *Snapshot) Has(key filter.Key) bool {
 	return found
 }
 
-// Size is the memory that the listings take, in bytes.
-func (s *Snapshot) Size() (size int64) {
+// Size is the memory that the filters take, in bytes.
+func (s *Snapshot) Size() int64 {
+	size := s.Overflow.Digest().Size
 	for _, listing := range s.Listings {
 		size += listing.Digest().Size
 	}
@@ -56,6 +58,7 @@ type Manifest struct {
 	About
 	Listings []filter.Digest `json:"listings"`
 	Unlisted filter.Digest   `json:"unlisted"`
+	Overflow filter.Digest   `json:"overflow,omitzero"`
 
 	// Sum tells one manifest from another.
 	Sum uint64 `json:"-"`
@@ -68,7 +71,9 @@ const (
 	maxPart     = 2 << 30
 )
 
-func (m *Manifest) parts() []filter.Digest { return append(slices.Clone(m.Listings), m.Unlisted) }
+func (m *Manifest) parts() []filter.Digest {
+	return append(slices.Clone(m.Listings), m.Unlisted, m.Overflow)
+}
 
 func (m *Manifest) encode() ([]byte, error) {
 	text, err := json.Marshal(m)

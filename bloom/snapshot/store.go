@@ -56,15 +56,29 @@ func (s *Store) Load(ctx context.Context, m *Manifest, held []*filter.Listing) (
 		}
 		loaded.Listings = append(loaded.Listings, listing)
 	}
-	keys, err := io.ReadAll(s.reader(ctx, m.Unlisted))
-	if err == nil && digestOfBytes(keys) != m.Unlisted {
-		err = filter.ErrDamaged
+	if m.Overflow.Size > 0 {
+		bits, err := s.read(ctx, m.Overflow)
+		if err != nil {
+			return nil, err
+		}
+		if loaded.Overflow, err = filter.ParseOverflow(bits); err != nil {
+			return nil, err
+		}
 	}
+	keys, err := s.read(ctx, m.Unlisted)
 	if err != nil {
-		return nil, s.discardIfDamaged(ctx, m.Unlisted, err)
+		return nil, err
 	}
 	loaded.Unlisted, err = filter.ParseKeys(keys)
 	return loaded, err
+}
+
+func (s *Store) read(ctx context.Context, part filter.Digest) ([]byte, error) {
+	b, err := io.ReadAll(s.reader(ctx, part))
+	if err == nil && digestOfBytes(b) != part {
+		err = filter.ErrDamaged
+	}
+	return b, s.discardIfDamaged(ctx, part, err)
 }
 
 // discardIfDamaged returns err. Publish trusts the chunks that it finds, so a bad one must not stay.
@@ -79,7 +93,7 @@ func (s *Store) discardIfDamaged(ctx context.Context, part filter.Digest, err er
 // so nobody sees a snapshot that is half there.
 func (s *Store) Publish(ctx context.Context, snapshot *Snapshot, old *Manifest) (*Manifest, error) {
 	keys := filter.AppendKeys(nil, snapshot.Unlisted)
-	m := &Manifest{About: snapshot.About, Unlisted: digestOfBytes(keys)}
+	m := &Manifest{About: snapshot.About, Unlisted: digestOfBytes(keys), Overflow: snapshot.Overflow.Digest()}
 	for _, listing := range snapshot.Listings {
 		if err := s.write(ctx, listing.Digest(), listing); err != nil {
 			return nil, err
@@ -88,6 +102,11 @@ func (s *Store) Publish(ctx context.Context, snapshot *Snapshot, old *Manifest) 
 	}
 	if err := s.write(ctx, m.Unlisted, bytes.NewReader(keys)); err != nil {
 		return nil, err
+	}
+	if snapshot.Overflow != nil {
+		if err := s.write(ctx, m.Overflow, snapshot.Overflow); err != nil {
+			return nil, err
+		}
 	}
 	encoded, err := m.encode()
 	if err != nil {
