@@ -21,10 +21,19 @@ var errTooLarge = fmt.Errorf("one row, or all but the rows, is larger than %d Mi
 // page is what remains of a page once its IDs have been passed on.
 type page struct {
 	document gjson.Result // for a large page, with only the last row; for NDJSON, the last line
+	isRow    bool         // the document is an item, whose total or next is its own and says nothing of paging
 	rows     int
 	ids      int
 	total    int    // of rows on all pages, if this one says
 	sum      uint64 // of the IDs, to tell a page that comes twice
+}
+
+// envelope is where to look for paging fields that the settings do not name.
+func (p page) envelope() gjson.Result {
+	if p.isRow {
+		return gjson.Result{}
+	}
+	return p.document
 }
 
 // bodyReader finds the IDs in one page.
@@ -109,6 +118,7 @@ func (r *bodyReader) readLines(body io.Reader) error {
 			return errors.Join(lines.Err(), fmt.Errorf("line %d is not valid JSON", number))
 		}
 		r.page.document = gjson.ParseBytes(line)
+		r.page.isRow = !r.path.rowsIn(r.page.document).IsArray() // a line with a list of rows may be a page
 		ids, before := r.path.inLine(r.page.document), r.page.ids
 		if !ids.Exists() { // a stream that fails after its 200 can only say so in a line
 			return fmt.Errorf("line %d has no ID at %q", number, r.path.whole)

@@ -122,7 +122,7 @@ func (w *walk) pastTheEnd() bool {
 
 func (w *walk) count(p page, header http.Header) {
 	var from string
-	if p.total, from = statedTotal(header, p.document); p.total > 0 && (w.total == 0 || p.total < w.total) {
+	if p.total, from = statedTotal(header, p.envelope()); p.total > 0 && (w.total == 0 || p.total < w.total) {
 		w.total, w.totalFrom = p.total, from
 	}
 	if p.rows == 0 {
@@ -156,7 +156,7 @@ func (w *walk) next(address *url.URL, header http.Header, p page) (*url.URL, err
 	if link = cmp.Or(link, nextLink(header)); link != "" {
 		return w.client.resolve(address, link)
 	}
-	if field := signOfMore(p.document); field != "" {
+	if field := signOfMore(p.envelope()); field != "" {
 		return nil, fmt.Errorf("the field %.100q says that there is more; %s", field, pagingAdvice)
 	}
 	return nil, nil

@@ -73,6 +73,26 @@ func TestReadings(t *testing.T) {
 		},
 		"keys as IDs": {from: from{IDs: "@keys"}, api: api{"/l": `{"a":{},"b":{}}`}, want: "a b"},
 		"NDJSON":      {from: from{IDs: "id"}, api: api{"/l": "{\"id\":1}\r\n\r\n{\"id\":2}\r\n"}, want: "1 2"},
+		"NDJSON rows with fields named like paging": {
+			from: from{IDs: "id"},
+			api:  api{"/l": "{\"id\":1}\n" + `{"id":2,"total":90,"next":"/3","meta":{"more":true}}`},
+			want: "1 2",
+		},
+		"NDJSON rows with several IDs each": {
+			from: from{IDs: "#.[id,slug]"},
+			api:  api{"/l": `Content-Type: application/x-ndjson | {"id":1,"slug":"a","count":90}`},
+			want: "1 a",
+		},
+		"NDJSON with the last row as its cursor": {
+			from: from{IDs: "id", Cursor: &policy.CursorPaging{From: "id", Param: "after"}},
+			api:  api{"/l": "{\"id\":1}\n" + `{"id":2,"count":90}`, "/l?after=2": "204 | "},
+			want: "1 2",
+		},
+		"NDJSON whose lines are pages, and stop short": {
+			from: from{IDs: "data.#.id"},
+			api:  api{"/l": `{"data":[{"id":1}]}` + "\n" + `{"data":[{"id":2}],"has_more":true}`},
+			err:  "says that there is more",
+		},
 		"NDJSON of one": {
 			from: from{IDs: "#.id"},
 			api:  api{"/l": `Content-Type: application/x-ndjson | {"id":1}`},
