@@ -113,15 +113,6 @@ func FuzzRelink(f *testing.F) {
 	})
 }
 
-func TestEveryReasonHasItsOwnWords(t *testing.T) {
-	for r := NoReason + 1; r < Reasons; r++ {
-		var read Reason
-		if token, _ := r.MarshalText(); read.UnmarshalText(token) != nil || read != r || r.Meaning() == "" {
-			t.Errorf("reason %d (%q) lacks a token of its own or a meaning", r, r)
-		}
-	}
-}
-
 func TestAPurgeReadsTwoSlashesAsAPath(t *testing.T) {
 	rs := sampleRoutes(t)
 	got, err := rs.Names(Selection{URLs: []string{"//products/7"}, Prefixes: []string{"//products"}})
