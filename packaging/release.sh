@@ -34,6 +34,10 @@ archive() {
 	mkdir "$work/$name"
 	go build -trimpath -ldflags "-s -w -X forecache/internal/cli.release=$version" -o "$work/$name/forecache" .
 	cp -R LICENSE README.md docs forecache.schema.json "$work/$name"
+	# The source is not in a package, so a link into one of its folders becomes a mention.
+	for page in docs/*.md; do
+		sed -E 's#\[([^]]*)\]\(\.\./([^)]*/[^)]*)\)#\1 (in the source, \2)#g' "$page" >"$work/$name/$page"
+	done
 	cp packaging/forecache.yaml "$work/$name/forecache.example.yaml"
 	licences >"$work/$name/THIRD_PARTY_LICENSES"
 	if [ "$GOOS" = linux ]; then cp packaging/forecache.service "$work/$name"; fi
@@ -50,7 +54,9 @@ deb() {
 	install -D -m 600 packaging/deb/environment "$root/etc/forecache/environment"
 	install -D -m 644 forecache.schema.json "$root/usr/share/forecache/forecache.schema.json"
 	install -D -m 644 LICENSE "$doc/copyright"
-	cp -R README.md docs "$work/$name/THIRD_PARTY_LICENSES" "$doc"
+	cp -R README.md "$work/$name/docs" "$work/$name/THIRD_PARTY_LICENSES" "$doc"
+	ln -s copyright "$doc/LICENSE" # the manual links to these two
+	ln -s ../../forecache/forecache.schema.json "$doc"
 	size=$(du -sk --apparent-size "$root" | cut -f1)
 
 	install -D -t "$root/DEBIAN" packaging/deb/postinst packaging/deb/prerm packaging/deb/postrm
