@@ -195,6 +195,10 @@ func (st *stage) watch(ctx context.Context, e *entry, run load) (sample, error) 
 		return sample{}, err
 	}
 	calls, fetches := callsAfter-callsBefore, e.traffic.fetches-fetchesBefore
+	if st.tool != ownDriver && st.passPercent == 100 {
+		// h2load leaves some unanswered when its time is up.
+		fetches = min(max(calls, answered), answered+2*st.connections)
+	}
 	switch {
 	case !st.replacing && calls != fetches:
 		return sample{}, fmt.Errorf("%d of %d requests reached the origin, not %d", calls, answered, fetches)

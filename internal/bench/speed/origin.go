@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -43,7 +44,7 @@ func newOrigin(w workload) *origin {
 }
 
 func (o *origin) server() *lane.Server {
-	return lane.NewServer(lane.Options{Handler: http.NotFoundHandler(), Responder: o})
+	return lane.NewServer(lane.Options{Handler: o, Responder: o})
 }
 
 // appendBodyStart appends what a body starts with: its path or its user, so that a mix-up shows.
@@ -54,6 +55,16 @@ func appendBodyStart(out []byte, subject string) []byte {
 func (o *origin) body(subject string) []byte {
 	body := appendBodyStart(make([]byte, 0, o.bodySize), subject)
 	return append(body, o.items[:o.bodySize-len(body)]...)
+}
+
+// ServeHTTP takes the writes.
+func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	o.calls.Add(1)
+	if n, _ := io.Copy(io.Discard, r.Body); n != writeSize {
+		w.WriteHeader(http.StatusBadRequest)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
 }
 
 // Answer is never called, since AnswerAtOnce declines nothing.

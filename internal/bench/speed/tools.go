@@ -97,7 +97,7 @@ func (st *stage) runH2load(c *cache, args ...string) (answered int, err error) {
 func (st *stage) writeURLs(base string) (path string, err error) {
 	var urls []byte
 	for key := range st.keys {
-		urls = append(st.appendPath(append(urls, base...), key, false), '\n')
+		urls = append(st.appendPath(append(urls, base...), key, st.passPercent == 100), '\n')
 	}
 	path = filepath.Join(st.rig.Dir(), "urls.txt")
 	return path, os.WriteFile(path, urls, 0o600)

@@ -12,6 +12,9 @@ import (
 const (
 	host = "shop.example.com"
 
+	writeSize   = 256
+	writeFields = "Content-Type: application/octet-stream\r\nContent-Length: 256\r\n\r\n"
+
 	browserQuery  = "?fields=name,price,stock&lang=en&currency=EUR"
 	browserFields = "Connection: keep-alive\r\n" +
 		"sec-ch-ua-platform: \"Linux\"\r\n" +
@@ -64,7 +67,7 @@ func (t *traffic) next(r *drive.Request) bool {
 	if t.cold {
 		key = t.keys + t.sent
 	}
-	if t.sent++; passes || t.cold {
+	if t.sent++; passes || t.cold || t.writes {
 		t.fetches++
 	}
 	t.render(r, key, passes)
@@ -78,7 +81,7 @@ func (t *traffic) first(n int) drive.Source {
 
 // everyKey is the source that fills a cache.
 func (w workload) everyKey() drive.Source {
-	w.conditional, w.reconnect = false, false
+	w.conditional, w.reconnect, w.writes = false, false, false
 	key := -1
 	return func(r *drive.Request) bool {
 		key++
@@ -100,8 +103,12 @@ func (w *workload) appendPath(out []byte, key int, passes bool) []byte {
 }
 
 func (w *workload) render(r *drive.Request, key int, passes bool) {
-	wire := w.appendPath(append(r.Wire[:0], "GET "...), key, passes)
-	subject := wire[len("GET "):]
+	method := "GET "
+	if w.writes {
+		method = "PUT "
+	}
+	wire := w.appendPath(append(r.Wire[:0], method...), key, passes)
+	subject := wire[len(method):]
 	if w.browser {
 		wire = append(wire, browserQuery...)
 	}
@@ -123,7 +130,10 @@ func (w *workload) render(r *drive.Request, key int, passes bool) {
 		r.Status, r.Size, r.Prefix = http.StatusNotModified, 0, r.Prefix[:0]
 	case w.reconnect:
 		wire = append(wire, "Connection: close\r\n"...)
+	case w.writes:
+		r.Status, r.Size, r.Prefix = http.StatusNoContent, 0, r.Prefix[:0]
+		r.Wire = append(append(wire, writeFields...), make([]byte, writeSize)...)
+		return
 	}
-	wire = append(wire, "\r\n"...)
-	r.Wire = wire
+	r.Wire = append(wire, "\r\n"...)
 }

@@ -13,6 +13,7 @@ type workload struct {
 	zipf        bool // keys are chosen by Zipf's law
 	cold        bool // no key is asked for twice
 	passPercent int  // the share of requests that cannot be cached
+	writes      bool // every request is a PUT
 	browser     bool // a browser's headers, gzip and a query
 	conditional bool // every answer is a 304
 	perUser     bool // each key is one user's copy of the same URL
@@ -70,6 +71,8 @@ func workloads() []workload {
 		{name: "wrk", about: "1 KiB hits, sent by wrk", tool: wrk},
 		{name: "tls", about: "1 KiB hits over TLS", tool: h2loadTLS},
 		{name: "http2", about: "1 KiB hits over HTTP/2", tool: h2loadHTTP2},
+		{name: "http2-pass", about: "Nothing cacheable, over HTTP/2", tool: h2loadHTTP2, passPercent: 100},
+		{name: "writes", about: "Writes of 256 bytes", writes: true},
 		{name: "304", about: "304s", conditional: true},
 		{name: "users", about: "Per-user hits, 1,000 users", perUser: true},
 		{name: "cold", about: "Cold fills", cold: true},

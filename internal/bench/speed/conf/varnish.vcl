@@ -3,7 +3,7 @@ vcl 4.1;
 backend origin { .host = "{{.Origin}}"; }
 
 sub vcl_recv {
-    if (req.url ~ "^/pass/") { return (pass); }
+    if (req.url ~ "^/pass/" || req.method == "PUT") { return (pass); }
     return (hash);
 }
 
