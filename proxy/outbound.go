@@ -37,7 +37,7 @@ func (p *Proxy) outbound(plan *policy.Plan, requestID string) *http.Request {
 	req := &http.Request{Method: plan.Request.Method, URL: origin.URL(plan.Target()), Header: header}
 	req.ProtoMajor, req.ProtoMinor = 1, 1 // or the transport would not wait for a 100 Continue
 	if body := plan.Request.Body; len(body) > 0 {
-		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		req.Body, req.ContentLength = origin.Held(body), int64(len(body))
 	}
 	if plan.Route.Origin.PreserveHost {
 		req.Host = plan.Request.Host
@@ -57,7 +57,7 @@ func adder(header http.Header, n int) func(name, value string) {
 	}
 }
 
-// forwarded is the client's request as it is passed on, with a body that streams.
+// forwarded is the client's request as it is passed on, with a body that streams unless it is all in hand.
 func (x *exchange) forwarded() *http.Request {
 	req := x.proxy.outbound(&x.plan, x.requestID())
 	if policy.Lists(x.request.Header.Get("Te"), "trailers") {
@@ -67,7 +67,7 @@ func (x *exchange) forwarded() *http.Request {
 		req.Header.Set("Connection", "Upgrade")
 		req.Header.Set("Upgrade", protocol)
 	}
-	if x.request.HasBody {
+	if x.request.HasBody && !x.hasWholeBody() {
 		// The origin may answer while the upload is still going on. HTTP/2 needs no leave for that.
 		_ = http.NewResponseController(x.w).EnableFullDuplex()
 		req.Body = io.NopCloser(io.MultiReader(bytes.NewReader(x.request.Body), x.r.Body))

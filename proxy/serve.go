@@ -11,6 +11,7 @@ import (
 
 	"forecache/policy"
 	"forecache/proxy/lane"
+	"forecache/proxy/origin"
 )
 
 // ServeHTTP answers a request that came through net/http.
@@ -61,14 +62,21 @@ func (x *exchange) receive(w http.ResponseWriter, r *http.Request) {
 			x.request.Header = append(x.request.Header, policy.Field{Name: name, Value: value})
 		}
 	}
-	if x.classify(&x.request); x.plan.Kind != policy.KindNeedsBody {
+	x.classify(&x.request)
+	// A small body is read first too, so that it goes to the origin in one piece with the head.
+	small := r.ContentLength > 0 && r.ContentLength <= origin.SmallBody && r.Header["Expect"] == nil && r.Trailer == nil
+	if x.plan.Kind != policy.KindNeedsBody && (!small || x.plan.Kind == policy.KindInvalid) {
 		return
 	}
 	if refusal := x.readBody(policy.MaxReadBody); refusal != policy.NoReason {
 		x.plan.Kind, x.plan.Reason = policy.KindInvalid, refusal
-		return
+	} else if x.plan.Kind == policy.KindNeedsBody {
+		x.classify(&x.request)
 	}
-	x.classify(&x.request)
+}
+
+func (x *exchange) hasWholeBody() bool {
+	return x.r.ContentLength == int64(len(x.request.Body)) && x.r.Trailer == nil
 }
 
 // readBody reads on until the request holds its whole body, or one byte more than limit. A large body takes room in the

@@ -61,8 +61,9 @@ func (p *Pool) send(caller context.Context, s *server, req *http.Request, hints 
 	a.url.Scheme, a.url.Host = s.scheme, s.host
 
 	ctx := caller
+	inline := p.transports.inline.takes(req, s)
 	var body *upload
-	if hasBody(req) {
+	if hasBody(req) && !inline {
 		body = &upload{body: req.Body, sent: &a.sent, timeout: p.origin.Timeout}
 		ctx = body.start(ctx)
 		defer body.stopClock()
@@ -74,7 +75,7 @@ func (p *Pool) send(caller context.Context, s *server, req *http.Request, hints 
 	}
 
 	s.busy.Add(1)
-	resp, err := p.transports.roundTrip(out, a)
+	resp, err := p.transports.roundTrip(out, a, inline)
 	s.busy.Add(-1)
 	if err == nil {
 		if body != nil {

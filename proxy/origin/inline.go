@@ -22,7 +22,7 @@ var (
 	errUnasked      = errors.New("the server switched protocols unasked")
 )
 
-// inline sends the commonest requests, reads without a body over plain HTTP, on the caller's own goroutine.
+// inline sends the commonest requests, those over plain HTTP with a small body or none, on the caller's own goroutine.
 // http.Transport passes each request among three, which it needs only in order to send a body while it listens for an
 // early answer. net/http still writes the request and parses the answer.
 type inline struct {
@@ -34,18 +34,23 @@ type inline struct {
 	closed bool
 }
 
-func (*inline) takes(req *http.Request) bool {
-	return canCheckIdle && req.URL.Scheme == "http" && repeatable(req) && !req.Close
+func (*inline) takes(req *http.Request, s *server) bool {
+	_, small := smallBody(req)
+	return canCheckIdle && s.scheme == "http" && (small || !hasBody(req)) && !isUpgrade(req) && !req.Close
 }
 
 func (t *inline) roundTrip(req *http.Request, a *attempt) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
+	if body, small := smallBody(req); small {
+		req.Body = io.NopCloser(body) // as any other type, net/http would send it apart from the head
+	}
 	if l := t.take(req.URL.Host); l != nil {
 		// The server may close a kept connection just as the request sets out. Only that is worth another try.
 		resp, err := l.exchange(req, a)
-		if err == nil || l.head.N < maxAnswerHead || req.Context().Err() != nil || Cause(err) == policy.OriginTimeout {
+		if err == nil || !repeatable(req) || l.head.N < maxAnswerHead || req.Context().Err() != nil ||
+			Cause(err) == policy.OriginTimeout {
 			return resp, err
 		}
 	}
@@ -136,7 +141,7 @@ type line struct {
 
 func (t *inline) newLine(host string, conn net.Conn) *line {
 	l := &line{
-		owner: t, host: host, conn: conn, head: io.LimitedReader{R: conn}, out: bufio.NewWriter(conn),
+		owner: t, host: host, conn: conn, head: io.LimitedReader{R: conn}, out: bufio.NewWriterSize(conn, 2*SmallBody),
 		silent: silenceCheck(conn), close: func() { _ = conn.Close() },
 	}
 	l.in = bufio.NewReader(&l.head)

@@ -40,7 +40,7 @@ func URL(target string) *url.URL {
 
 // transports hold the connections to an origin's servers.
 type transports struct {
-	inline  *inline         // reads over plain HTTP
+	inline  *inline         // over plain HTTP, with a small body at most
 	usual   *http.Transport // HTTP/2 where TLS offers it
 	upgrade *http.Transport // only HTTP/1.1 can switch protocols
 }
@@ -96,15 +96,17 @@ func certificateName(origin *policy.Origin) string {
 	return (&url.URL{Host: origin.Host}).Hostname()
 }
 
-func (t transports) roundTrip(req *http.Request, a *attempt) (*http.Response, error) {
-	if _, ok := req.Header["Upgrade"]; ok {
-		return t.upgrade.RoundTrip(a.traced(req))
-	}
-	if t.inline.takes(req) {
+func (t transports) roundTrip(req *http.Request, a *attempt, inline bool) (*http.Response, error) {
+	switch {
+	case inline:
 		return t.inline.roundTrip(req, a)
+	case isUpgrade(req):
+		return t.upgrade.RoundTrip(a.traced(req))
 	}
 	return t.usual.RoundTrip(a.traced(req))
 }
+
+func isUpgrade(req *http.Request) bool { return req.Header["Upgrade"] != nil }
 
 func (t transports) closeIdle() {
 	t.inline.closeIdle()
