@@ -1,8 +1,8 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -50,7 +50,8 @@ func (x *exchange) wantedCoding(r *store.Record) policy.Coding {
 // sendsFiles reports whether the kernel could send this request's body straight from a file.
 func (x *exchange) sendsFiles() bool { return x.r == nil && !x.plan.Request.TLS && !x.plan.Asks.Range }
 
-// complete adds the fields that every composed answer has, and leaves out the body of a HEAD.
+// complete adds the fields that every composed answer has, and leaves out the body of a HEAD, and of a 204:
+// over HTTP/2 an origin can send one.
 func (x *exchange) complete(a *lane.Answer) {
 	b := a.Fields
 	if a.Status != http.StatusNotModified && a.Status != http.StatusNoContent {
@@ -60,7 +61,7 @@ func (x *exchange) complete(a *lane.Answer) {
 		b = policy.AppendLine(b, requestIDHeader, x.requestID())
 	}
 	a.Fields = endLine(x.event.Outcome.AppendCacheStatus(append(b, "Cache-Status: "...)))
-	if x.plan.Request.Method == http.MethodHead {
+	if x.plan.Request.Method == http.MethodHead || a.Status == http.StatusNoContent {
 		a.Body = blob.Blob{}
 	}
 }
@@ -103,8 +104,7 @@ func (x *exchange) send(a *lane.Answer) {
 	}
 	x.setHeader(a)
 	x.w.WriteHeader(a.Status)
-	n, _ := x.w.Write(a.Body.Bytes()) // an error means that the client has gone
-	x.event.Bytes = int64(n)
+	x.event.Bytes, _ = io.Copy(x.w, a.Body.Reader()) // an error means that the client has gone
 }
 
 func (x *exchange) setHeader(a *lane.Answer) http.Header {
@@ -131,8 +131,7 @@ func (x *exchange) sendRange(a *lane.Answer) {
 		}
 	}
 	w := &countingWriter{ResponseWriter: x.w, event: &x.event}
-	body := bytes.NewReader(a.Body.Bytes())
-	http.ServeContent(w, &http.Request{Method: http.MethodGet, Header: asked}, "", modified, body)
+	http.ServeContent(w, &http.Request{Method: http.MethodGet, Header: asked}, "", modified, a.Body.Reader())
 }
 
 type countingWriter struct {

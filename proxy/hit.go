@@ -5,6 +5,7 @@ import (
 
 	"forecache/policy"
 	"forecache/proxy/lane"
+	"forecache/store"
 )
 
 // AnswerAtOnce answers, for the lane, what needs neither Redis nor the origin. It takes the steps that read would.
@@ -34,13 +35,18 @@ func (x *exchange) answerAtOnce(r *policy.Request, a *lane.Answer) bool {
 	switch {
 	case e.refusal != policy.NoReason:
 		x.composeProblem(e.refusal, "", a)
-	case e.usable && !isLarge(e.record) && e.record.Bodies().Plain().Len() <= a.Room:
+	case e.usable && x.isReady(e.record, a.Room):
 		x.noteHit(&e)
 		x.compose(e.record, a)
 	default:
 		return false
 	}
 	return true
+}
+
+// isReady reports whether a record can be sent as it is, with no wait for a compressor or for room.
+func (x *exchange) isReady(r *store.Record, room int) bool {
+	return !isLarge(r) && r.Bodies().Plain().Len() <= room && r.Bodies().Ready(x.wantedCoding(r))
 }
 
 // noteHit sets the outcome of a request that a stored record answers, and starts the record's refresh if it is due.

@@ -49,7 +49,7 @@ func (x *exchange) relay(resp *http.Response) {
 		return
 	}
 	if err := x.copyBody(resp); err != nil {
-		// The only way to tell the client that the body is not whole: net/http cuts the connection, or the stream.
+		// The only way to tell the client that the body is not whole: the server cuts the connection, or the stream.
 		panic(http.ErrAbortHandler)
 	}
 	for name, values := range resp.Trailer {

@@ -82,6 +82,9 @@ func (x *exchange) hasWholeBody() bool {
 // readBody reads on until the request holds its whole body, or one byte more than limit. A large body takes room in the
 // buffers until the exchange is released.
 func (x *exchange) readBody(limit int64) (refusal policy.Reason) {
+	if !x.request.HasBody {
+		return policy.NoReason
+	}
 	read := bytes.NewBuffer(x.request.Body)
 	_, err := io.CopyN(read, x.r.Body, smallBody-int64(read.Len()))
 	if err == nil && x.reserved == 0 {

@@ -9,8 +9,8 @@ const (
 	// minCompressed is the least size at which compression saves more than its own header lines cost.
 	minCompressed = 256
 
-	// A body between these sizes moves to a file once it has been sent moveAfter times. A smaller one is copied as fast
-	// as sendfile sends it, and one of 1 MiB measured slower by sendfile, whose bursts set off TCP's pacing timers.
+	// A body between these sizes moves to a file once its record has been sent moveAfter times. A smaller one is copied
+	// as fast as sendfile sends it, and one of 1 MiB measured slower by sendfile, whose bursts set off TCP's pacing timers.
 	minInFile = 32 << 10
 	maxInFile = 128 << 10
 	moveAfter = 8
@@ -93,10 +93,13 @@ func (s *Store) Sent(r *Record, c policy.Coding) {
 	if body.Len() < minInFile || body.Len() > maxInFile || body.File() != nil || r.sends.Add(1)%moveAfter != 0 {
 		return
 	}
-	r.changing.Lock()
+	if !r.changing.TryLock() { // a hit must not wait for a compressor
+		return
+	}
 	defer r.changing.Unlock()
-	if next := *r.Bodies(); next.in[c].File() == nil {
-		next.in[c], _ = s.files.Move(next.in[c])
+	if moved, ok := s.files.Move(r.Bodies().in[c]); ok {
+		next := *r.Bodies()
+		next.in[c] = moved
 		r.SetBodies(&next)
 	}
 }

@@ -50,7 +50,7 @@ type Record struct {
 // Bodies returns the body of an Answer, and nil for a note.
 func (r *Record) Bodies() *Bodies { return r.bodies.Load() }
 
-// SetBodies gives a new Answer its body.
+// SetBodies gives an Answer its body. Once the record is stored, only the Store may, and only in another form.
 func (r *Record) SetBodies(b *Bodies) { r.bodies.Store(b) }
 
 // A record's refreshes are this far apart at least, and after failures up to longestBackoff.

@@ -23,27 +23,29 @@ const (
 
 // keepBudget holds the process to twice the memory setting plus the allowance, until stop is called. Left alone, the
 // collector would double the connections' memory too. A lower limit that is already set stays, and GOMEMLIMIT or GOGC
-// turns this off. inFiles tells how much memory the runtime does not know of.
+// turns the budget off. Whichever limit holds, it is lowered by inFiles, which the runtime does not know of.
 func keepBudget(memory int64, inFiles func() int64) (stop func()) {
-	if os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" {
-		return func() {}
-	}
+	budgeted := os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == ""
 	ceiling := debug.SetMemoryLimit(-1)
 	stopped := make(chan struct{})
 	var keeper sync.WaitGroup
 	keeper.Go(func() {
 		defer debug.SetMemoryLimit(ceiling)
-		defer debug.SetGCPercent(100)
+		if budgeted {
+			defer debug.SetGCPercent(100)
+		}
 		for current, percent := ceiling, 100; ; {
 			// Either setting stops the world, so small changes are not worth it.
-			used := readUsage()
-			if wanted := 100 * int(max(leastGarbage/max(used, goHeapFloor), 1)); wanted != percent {
-				percent = wanted
-				debug.SetGCPercent(percent)
+			limit, outside := ceiling, inFiles()
+			if budgeted {
+				used := readUsage()
+				if wanted := 100 * int(max(leastGarbage/max(used, goHeapFloor), 1)); wanted != percent {
+					percent = wanted
+					debug.SetGCPercent(percent)
+				}
+				limit = min(budget(memory, used+outside), ceiling)
 			}
-			outside := inFiles()
-			limit := max(min(budget(memory, used+outside), ceiling)-outside, leastGarbage)
-			if slack := current / 32; limit < current-slack || limit > current+slack {
+			if limit = max(limit-outside, limit/8); max(limit-current, current-limit) > current/32 {
 				current = limit
 				debug.SetMemoryLimit(limit)
 			}

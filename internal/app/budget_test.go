@@ -32,7 +32,7 @@ func TestTheBudgetOnlyLowersTheLimitAndYieldsToTheUser(t *testing.T) {
 		t.Errorf("with 1 GiB in files, got %d and %d", small, large)
 	}
 	t.Setenv("GOMEMLIMIT", "8GiB")
-	if limit := limitFor(gib, 0); limit != 8*gib {
-		t.Errorf("with GOMEMLIMIT, got %d", limit)
+	if limit, less := limitFor(gib, 0), limitFor(gib, gib); limit != 8*gib || less != 7*gib {
+		t.Errorf("with GOMEMLIMIT, got %d, and %d with 1 GiB in files", limit, less)
 	}
 }

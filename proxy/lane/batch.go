@@ -40,13 +40,6 @@ func (s *socket) inOneBatch(write func() error) error {
 	return cmp.Or(err, s.server.endBatch(batch))
 }
 
-// A turn is a lock, but one on which testing/synctest lets time pass.
-type turn chan struct{}
-
-func newTurn() turn  { return make(turn, 1) }
-func (t turn) take() { t <- struct{}{} }
-func (t turn) end()  { <-t }
-
 // A coalescer gathers an HTTP/2 connection's writes until the goroutines that are ready to run have had their turn.
 // net/http flushes after each answer's head and again after its body, however many other streams are about to follow.
 type coalescer struct {

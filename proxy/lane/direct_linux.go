@@ -39,9 +39,8 @@ func (d *direct) poll(step func() bool) error {
 	}
 	return d.raw.Read(func(fd uintptr) bool {
 		d.fd, d.inPoll, d.drained = fd, true, false
-		done := step()
-		d.inPoll = false
-		return done
+		defer func() { d.inPoll = false }() // after a panic too, or a last write might go to whoever has the number next
+		return step()
 	})
 }
 
@@ -107,6 +106,8 @@ func (d *direct) withSocket(use func(fd uintptr) int) (n int) {
 	return n
 }
 
+func (d *direct) sendsFiles() bool { return d.raw != nil }
+
 // writeFile is write for a body in a file.
 func (d *direct) writeFile(front []byte, body blob.Blob) int {
 	if d.inPoll {
@@ -117,16 +118,42 @@ func (d *direct) writeFile(front []byte, body blob.Blob) int {
 
 func sendWithFile(fd uintptr, front []byte, body blob.Blob) int {
 	written := send(fd, front, nil, unix.MSG_MORE)
-	if written < len(front) {
-		return written
+	if written == len(front) {
+		n, _ := sendFile(fd, body, 0)
+		written += n
 	}
-	var offset int64
+	return written
+}
+
+// awaitFile sends a body from an offset on, and waits for the client until the write deadline.
+func (d *direct) awaitFile(body blob.Blob, offset int) (written int, err error) {
+	var errno syscall.Errno
+	err = d.raw.Write(func(fd uintptr) bool {
+		for errno = 0; offset+written < body.Len() && (errno == 0 || errno == unix.EINTR); {
+			var n int
+			n, errno = sendFile(fd, body, offset+written)
+			written += n
+		}
+		return errno != unix.EAGAIN
+	})
+	if err == nil && errno != 0 {
+		err = &net.OpError{Op: "write", Net: "tcp", Err: os.NewSyscallError("sendfile", errno)}
+	}
+	return written, err
+}
+
+func sendFile(fd uintptr, body blob.Blob, offset int) (int, syscall.Errno) {
+	from := offset // this call's off_t is as wide as an int
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDFILE, fd, body.File().Fd(),
-		uintptr(unsafe.Pointer(&offset)), uintptr(body.Len()), 0, 0)
-	if runtime.KeepAlive(body.File()); errno != 0 {
-		return written
+		uintptr(unsafe.Pointer(&from)), uintptr(body.Len()-offset), 0, 0)
+	runtime.KeepAlive(body.File())
+	switch {
+	case errno != 0:
+		return 0, errno
+	case n == 0: // the file is shorter than it was made
+		return 0, unix.EIO
 	}
-	return written + int(n)
+	return int(n), 0
 }
 
 func send(fd uintptr, front, back []byte, flags uintptr) int {

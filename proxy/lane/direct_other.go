@@ -19,6 +19,9 @@ func (*direct) write(_, _ []byte) int    { return 0 }
 
 func (*direct) writeFile([]byte, blob.Blob) int { return 0 }
 
+func (*direct) sendsFiles() bool                      { return false }
+func (*direct) awaitFile(blob.Blob, int) (int, error) { return 0, errors.ErrUnsupported }
+
 func (*direct) poll(step func() bool) error {
 	step()
 	return nil

@@ -2,10 +2,12 @@ package lane
 
 import (
 	"context"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,5 +73,19 @@ func TestAFileMayCloseWhileTheKernelStillHasItToSend(t *testing.T) {
 	files.Move(blob.Of(make([]byte, len(body))))
 	if got := c.receive(); got.body != string(body) {
 		t.Error("the body changed on its way")
+	}
+}
+
+func TestClientThatStopsReadingAFileIsDropped(t *testing.T) {
+	const size, requests = 8 << 20, 10
+	limits := Limits{StallTimeout: 50 * time.Millisecond}
+	p := overTCP(t, Options{Responder: filed(t, blob.NewFiles(), make([]byte, size)), Limits: limits})
+	c := p.dial()
+	c.send(strings.Repeat(get("/"), requests))
+	_, err := c.answers.Peek(1)
+	must(t, err)
+	<-p.sockets.whenSettled()
+	if n, _ := io.Copy(io.Discard, c); n >= size*requests {
+		t.Errorf("the client got all %d bytes", n)
 	}
 }

@@ -80,15 +80,15 @@ func (b *headerBlock) rewrite(out frameBuffer, payload []byte) []byte {
 	return payload
 }
 
-// fill makes the request of a GET or HEAD without a body, if net/http is certain to make the same of it. The names
-// point into scratch.
+// fill makes the request of a GET or HEAD without a body, if net/http is certain to make the same of it. Some of its
+// strings point into scratch.
 func (b *headerBlock) fill(r *policy.Request, scratch []byte) bool {
 	const pseudoFields = 4
 	if !b.endsStream || b.priority.StreamDep == b.stream || b.size > min(b.limit, cap(scratch)) ||
 		len(b.fields) < pseudoFields || len(b.fields) > maxFields || !fillPseudo(r, b.fields[:pseudoFields]) {
 		return false
 	}
-	cookie := -1
+	crumbs := 0
 	for _, f := range b.fields[pseudoFields:] {
 		start := len(scratch)
 		scratch = append(append(scratch, f.Name...), ':')
@@ -100,15 +100,26 @@ func (b *headerBlock) fill(r *policy.Request, scratch []byte) bool {
 		case name == "Te" && f.Value == "trailers" && !r.Header.Has(name): // as Firefox sends
 		case name == "Host", name == "Expect", name == "Content-Length", policy.IsHopByHop(name):
 			return false
-		case name == "Cookie" && cookie >= 0: // RFC 9113, section 8.2.3
-			r.Header[cookie].Value += "; " + f.Value
-			continue
 		case name == "Cookie":
-			cookie = len(r.Header)
+			crumbs++
+			continue
 		}
 		r.Header = append(r.Header, policy.Field{Name: name, Value: f.Value})
 	}
+	if crumbs > 0 {
+		r.Header = append(r.Header, policy.Field{Name: "Cookie", Value: b.joinCookies(scratch[len(scratch):])})
+	}
 	return true
+}
+
+// joinCookies puts together the crumbs that a client may cut its Cookie into (RFC 9113, section 8.2.3).
+func (b *headerBlock) joinCookies(scratch []byte) string {
+	for _, f := range b.fields {
+		if f.Name == "cookie" {
+			scratch = append(append(scratch, "; "...), f.Value...)
+		}
+	}
+	return view(scratch[len("; "):])
 }
 
 func fillPseudo(r *policy.Request, fields []hpack.HeaderField) bool {

@@ -24,6 +24,7 @@ type framedClient struct {
 	encoder *hpack.Encoder
 	encoded bytes.Buffer
 	next    uint32
+	reading turn // a test takes it to stop the client from reading
 
 	mu      sync.Mutex
 	window  int // the connection's
@@ -55,7 +56,7 @@ func (p place) dialFrames(credit int, settings ...http2.Setting) *framedClient {
 	p.workers.Go(func() { p.serveHTTP2(socket, likeTLS{socket}) })
 
 	c := &framedClient{
-		Framer: http2.NewFramer(near, near), t: p.t, conn: near, next: 1,
+		Framer: http2.NewFramer(near, near), t: p.t, conn: near, next: 1, reading: newTurn(),
 		window: firstWindow, streams: map[uint32]*transcript{},
 	}
 	c.AllowIllegalWrites, c.ReadMetaHeaders, c.encoder = true, hpack.NewDecoder(tableSize, nil), hpack.NewEncoder(&c.encoded)
@@ -81,6 +82,8 @@ func (c *framedClient) grant(credit int) {
 
 func (c *framedClient) listen() {
 	for {
+		c.reading.take()
+		c.reading.end()
 		frame, err := c.ReadFrame()
 		c.mu.Lock()
 		switch {

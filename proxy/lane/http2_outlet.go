@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
+	"sync"
 
 	"golang.org/x/net/http2"
 )
@@ -13,12 +14,13 @@ const (
 	// firstWindow is that of a connection, and of each stream, until the client says otherwise.
 	firstWindow = 65_535
 
-	// loan is how much of the client's credit net/http is given, whenever it has less than half of that left. So the
-	// lane answers nothing for a client whose window for the connection is no wider.
+	// loan is how much of the client's credit net/http is given, whenever it has less than half of that left. The lane
+	// has only what is over, which is nothing if the client leaves the connection's window at its first size.
 	loan = 256 << 10
 )
 
-// An outlet is the sending side of an HTTP/2 connection, which net/http and the lane share.
+// An outlet is the sending side of an HTTP/2 connection, which net/http and the lane share. The lane never waits for
+// net/http's turn to end: that may take as long as the client likes, and the client's frames must be read meanwhile.
 type outlet struct {
 	stream io.Writer
 	server *Server
@@ -28,6 +30,8 @@ type outlet struct {
 	batch   *bufio.Writer // the lane's frames that are yet to be sent, if there are any
 	written frameTracker  // net/http's
 
+	// The lane needs the lock only when it does not have the turn.
+	mu           sync.Mutex
 	lent, spare  int // the connection's window: what net/http may send, and the rest
 	streamWindow int // of a new stream
 
@@ -50,6 +54,8 @@ func (o *outlet) Write(p []byte) (int, error) {
 }
 
 func (o *outlet) noteWritten(h http2.FrameHeader) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	switch {
 	case h.Type == http2.FrameData:
 		o.lent -= int(h.Length)
@@ -70,8 +76,8 @@ func (o *outlet) lend() {
 
 // addCredit takes a WINDOW_UPDATE for the connection.
 func (o *outlet) addCredit(bytes uint32) error {
-	o.turn.take()
-	defer o.turn.end()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if int64(o.lent+o.spare)+int64(bytes) > math.MaxInt32 {
 		return http2.ConnectionError(http2.ErrCodeFlowControl)
 	}
@@ -84,8 +90,8 @@ func (o *outlet) noteSettings(f *http2.SettingsFrame) {
 	if f.IsAck() {
 		return
 	}
-	o.turn.take()
-	defer o.turn.end()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.awaited++
 	if window, given := f.Value(http2.SettingInitialWindowSize); given {
 		o.streamWindow = int(window)
@@ -106,7 +112,9 @@ func (o *outlet) room() int {
 
 // answer asks the Responder about the workspace's request, and gathers the answer if there is one.
 func (o *outlet) answer(stream uint32, w *workspace) (answered bool) {
-	o.turn.take()
+	if !o.turn.try() {
+		return false
+	}
 	defer o.turn.end()
 	a := &w.answer
 	if a.Room = o.room(); a.Room < leastRoom || !o.server.responder.AnswerAtOnce(&w.head.request, a) {
@@ -127,7 +135,9 @@ func (o *outlet) answer(stream uint32, w *workspace) (answered bool) {
 
 // goAway tells the client why the connection is about to close, unless net/http is in the middle of a frame.
 func (o *outlet) goAway(lastStream uint32, code http2.ErrCode) {
-	o.turn.take()
+	if !o.turn.try() {
+		return
+	}
 	defer o.turn.end()
 	if o.acknowledged > 0 && o.written.atGap() {
 		payload := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, lastStream), uint32(code))
@@ -142,10 +152,12 @@ func (o *outlet) gather() *bufio.Writer {
 	return o.batch
 }
 
+// flush sends what the lane has gathered, unless net/http has the turn and so is doing that.
 func (o *outlet) flush() {
-	o.turn.take()
-	defer o.turn.end()
-	o.sendBatch()
+	if o.turn.try() {
+		defer o.turn.end()
+		o.sendBatch()
+	}
 }
 
 // sendBatch reports no error. A write that fails closes the socket, which everyone notices.

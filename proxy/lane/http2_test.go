@@ -316,3 +316,32 @@ func TestFrameTrackerFindsEveryGap(t *testing.T) {
 		}
 	})
 }
+
+func TestHTTP2FramesAreReadWhileAWriteWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cancelled := false
+		options := new(site).options()
+		options.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.RequestURI == "/miss/wait" {
+				<-r.Context().Done()
+				cancelled = true
+			}
+			_, _ = w.Write(make([]byte, 10*batchSize))
+		})
+		c := inMemory(t, options).dialFrames(ample, wideStreams())
+		waiting := c.send(pseudo("/miss/wait")...)
+		c.reading.take()
+		c.send(pseudo("/miss/large")...)
+		synctest.Wait()
+
+		must(t, c.conn.SetWriteDeadline(time.Now().Add(time.Second)))
+		c.grant(1)
+		must(t, c.WriteSettings())
+		c.send(pseudo("/")...)
+		must(t, c.WriteRSTStream(waiting, http2.ErrCodeCancel))
+		if synctest.Wait(); !cancelled {
+			t.Error("the reset waited for the client to read")
+		}
+		c.reading.end()
+	})
+}

@@ -139,7 +139,7 @@ func (c *conn) writeAnswer(front []byte, back blob.Blob) error {
 			}
 			return err
 		})
-	case back.File() != nil:
+	case back.File() != nil && c.socket.direct.sendsFiles():
 		return c.socket.writeFile(front, back)
 	}
 	_, err := c.socket.writeBoth(front, back.Bytes())

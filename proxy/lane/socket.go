@@ -71,44 +71,47 @@ func (s *socket) Write(p []byte) (int, error) {
 // writeBoth writes front and then back: with one system call and no timer, unless the client is behind. The caller
 // is the only one to write.
 func (s *socket) writeBoth(front, back []byte) (int, error) {
-	return s.writeRest(front, back, s.direct.write(front, back))
-}
-
-// writeFile is writeBoth for a body in a file. It is copied only if the kernel does not take it all at once.
-func (s *socket) writeFile(front []byte, body blob.Blob) error {
-	written := s.direct.writeFile(front, body)
-	if written == len(front)+body.Len() {
-		s.earn(written, 0)
-		return nil
-	}
-	_, err := s.writeRest(front, body.Bytes(), written)
-	return err
-}
-
-func (s *socket) writeRest(front, back []byte, written int) (int, error) {
+	written := s.direct.write(front, back)
 	s.earn(written, 0)
-	if written < len(front) {
-		n, err := s.writeSlowly(front[written:])
+	for _, rest := range [...][]byte{front[min(written, len(front)):], back[max(written-len(front), 0):]} {
+		if len(rest) == 0 {
+			continue
+		}
+		n, err := s.writeSlowly(func(done int) (int, error) { return s.Conn.Write(rest[done:]) })
 		if written += n; err != nil {
 			return written, err
 		}
 	}
-	if rest := back[written-len(front):]; len(rest) > 0 {
-		n, err := s.writeSlowly(rest)
-		return written + n, err
-	}
 	return written, nil
 }
 
-// writeSlowly waits for the client while its patience lasts. It waits in short turns because the kernel wakes a
-// writer only once much of its buffer is free, which would hide the progress of a slow but honest client.
-func (s *socket) writeSlowly(p []byte) (written int, err error) {
+// writeFile is writeBoth for a body in a file, which the kernel sends without copying it.
+func (s *socket) writeFile(front []byte, body blob.Blob) error {
+	written := s.direct.writeFile(front, body)
+	s.earn(written, 0)
+	if written == len(front)+body.Len() {
+		return nil
+	}
+	if written < len(front) {
+		if _, err := s.writeBoth(front[written:], nil); err != nil {
+			return err
+		}
+	}
+	offset := max(written-len(front), 0)
+	_, err := s.writeSlowly(func(done int) (int, error) { return s.direct.awaitFile(body, offset+done) })
+	return err
+}
+
+// writeSlowly calls write, with the count of bytes done, while the client's patience lasts. It waits in short turns
+// because the kernel wakes a writer only once much of its buffer is free, which would hide the progress of a slow but
+// honest client.
+func (s *socket) writeSlowly(write func(done int) (int, error)) (written int, err error) {
 	const turns = 8
 	defer s.writes.setOwn(time.Time{})
 	for {
 		start := time.Now()
 		s.writes.setOwn(start.Add(s.server.limits.StallTimeout / turns))
-		n, err := s.Conn.Write(p[written:])
+		n, err := write(written)
 		written += n
 		s.earn(n, time.Since(start))
 		if !s.writes.isOwn(err) {

@@ -14,6 +14,8 @@ import (
 	"forecache/policy"
 )
 
+var errNoStatus = errors.New("the answer's status is below 100")
+
 // Hints takes the informational answers to a request, such as 103 Early Hints, on any goroutine.
 type Hints interface {
 	Inform(status int, header http.Header)
@@ -77,6 +79,10 @@ func (p *Pool) send(caller context.Context, s *server, req *http.Request, hints 
 	s.busy.Add(1)
 	resp, err := p.transports.roundTrip(out, a, inline)
 	s.busy.Add(-1)
+	if err == nil && resp.StatusCode < http.StatusContinue { // net/http reads any three digits
+		resp.Body.Close()
+		err = errNoStatus
+	}
 	if err == nil {
 		if body != nil {
 			body.endWith(resp)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -68,6 +69,7 @@ func TestAConnectionIsKeptOnlyAfterACleanAnswer(t *testing.T) {
 		"until closed":   {start + "\r\nall<close>", "all", 2},
 		"second answer":  {okAnswer + start + "Content-Length: 4\r\n\r\nevil", "ok", 2},
 		"closed at once": {"<close>", "ok", 2},
+		"no status":      {"HTTP/1.1 099 X\r\nContent-Length: 1\r\n\r\na", "", 2},
 		"cut head":       {start + "<close>", "", 2},
 		"cut body":       {start + "Content-Length: 9\r\n\r\n<close>", "", 2},
 		"cut chunks":     {start + "Transfer-Encoding: chunked\r\n\r\n<close>", "", 2},
@@ -138,6 +140,43 @@ func TestAnIdleConnectionIsClosedInTime(t *testing.T) {
 		_, _ = io.WriteString(far, okAnswer)
 		if _, err := in.ReadByte(); !errors.Is(err, io.EOF) || time.Since(began) != idleTimeout {
 			t.Errorf("got %v after %s", err, time.Since(began))
+		}
+	})
+}
+
+func TestASmallWriteIsNeverSentTwice(t *testing.T) {
+	for _, body := range []string{"", "small"} {
+		pool, conns := rawServer(t, "<close>")
+		call(t.Context(), pool, http.MethodGet, "/", nil)
+		req := &http.Request{Method: http.MethodPut, URL: URL("/odd"), ContentLength: int64(len(body))}
+		if body != "" {
+			req.Body = Held([]byte(body))
+		}
+		_, err := pool.Send(t.Context(), req, nil) //nolint:bodyclose // there is none
+		if err == nil || !MayHaveArrived(err) || len(conns) != 1 {
+			t.Errorf("with the body %q: got %v, on %d connections", body, err, len(conns))
+		}
+	}
+}
+
+func TestASmallBodyLeavesWithItsHeadAndSurvivesARefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		dials := 0
+		dial := func(context.Context, string, string) (net.Conn, error) {
+			if dials++; dials == 1 {
+				return nil, syscall.ECONNREFUSED
+			}
+			return near, nil
+		}
+		pool, body := New(originAt(t, "http://a", "http://b"), Options{Dial: dial}), strings.Repeat("b", SmallBody)
+		defer pool.Close()
+		defer far.Close()
+		req := &http.Request{Method: http.MethodPut, URL: URL("/"), ContentLength: SmallBody, Body: Held([]byte(body))}
+		go pool.Send(t.Context(), req, nil) //nolint:errcheck,bodyclose // the server never answers
+		first := make([]byte, 2*SmallBody)
+		if n, _ := far.Read(first); !strings.HasSuffix(string(first[:n]), "\r\n\r\n"+body) {
+			t.Errorf("the first write was %.200q", first[:n])
 		}
 	})
 }

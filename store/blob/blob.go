@@ -3,6 +3,8 @@
 package blob
 
 import (
+	"bytes"
+	"io"
 	"os"
 	"unsafe"
 )
@@ -24,7 +26,7 @@ func (b Blob) Len() int { return b.size }
 // itself when nobody refers to it.
 func (b Blob) File() *os.File { return b.file }
 
-// Bytes returns the bytes, to be read only. Those in a file are copied.
+// Bytes returns the bytes, to be read only. Those in a file are copied, so a client that may be slow gets a Reader.
 func (b Blob) Bytes() []byte {
 	if b.file == nil {
 		return unsafe.Slice(b.data, b.size)
@@ -34,4 +36,12 @@ func (b Blob) Bytes() []byte {
 		panic(err) // a file in RAM fails only where touching the heap would be fatal too
 	}
 	return data
+}
+
+// Reader returns a reader from the start, which makes no copy of the whole.
+func (b Blob) Reader() io.ReadSeeker {
+	if b.file == nil {
+		return bytes.NewReader(b.Bytes())
+	}
+	return io.NewSectionReader(b.file, 0, int64(b.size))
 }

@@ -1,6 +1,8 @@
 package blob
 
 import (
+	"errors"
+	"io/fs"
 	"runtime"
 	"sync/atomic"
 )
@@ -10,20 +12,26 @@ import (
 type Files struct {
 	limit        int64
 	count, bytes atomic.Int64
+	unsupported  atomic.Bool
 }
 
 // NewFiles returns a Files that takes an eighth at most of the descriptors that the process may open.
 func NewFiles() *Files { return &Files{limit: descriptorLimit() / 8} }
 
-// Move returns the same bytes in a file. It returns false if there are too many files, or the system makes none.
+// Move returns the same bytes in a file. It returns false if they are in one already, there are too many files, or the
+// system makes none.
 func (f *Files) Move(b Blob) (Blob, bool) {
+	if b.file != nil || f.unsupported.Load() {
+		return b, false
+	}
 	if f.count.Add(1) > f.limit {
 		f.count.Add(-1)
 		return b, false
 	}
-	file := createInRAM(b.Bytes())
-	if file == nil {
+	file, err := createInRAM(b.Bytes())
+	if err != nil {
 		f.count.Add(-1)
+		f.unsupported.Store(errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission))
 		return b, false
 	}
 	f.bytes.Add(int64(b.size))

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"errors"
 	"math"
 	"os"
 
@@ -13,19 +14,23 @@ func descriptorLimit() int64 {
 	return int64(min(limit.Cur, math.MaxInt32))
 }
 
-// createInRAM returns nil on any failure, since the heap will do.
-func createInRAM(data []byte) *os.File {
+func createInRAM(data []byte) (*os.File, error) {
 	fd, err := unix.MemfdCreate("body", unix.MFD_CLOEXEC)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NOATIME) // it only saves time
 	file := os.NewFile(uintptr(fd), "body")
 	var info unix.Stat_t
-	// A kernel that is set to give every such file huge pages would spend 2 MiB on a small one.
-	if _, err := file.Write(data); err != nil || unix.Fstat(fd, &info) != nil || info.Blocks*512 > int64(len(data))*5/4 {
-		file.Close()
-		return nil
+	if _, err = file.Write(data); err == nil {
+		err = unix.Fstat(fd, &info)
 	}
-	return file
+	if err == nil && info.Blocks*512 > int64(len(data)+2*os.Getpagesize()) {
+		err = errors.ErrUnsupported // a kernel that gives every such file huge pages would spend 2 MiB on each
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }

@@ -2,6 +2,7 @@ package blob
 
 import (
 	"bytes"
+	"io"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -20,7 +21,8 @@ func TestABlobReadsTheSameFromAFile(t *testing.T) {
 			t.Fatal("no file was made")
 		}
 		for _, b := range []Blob{Of(data), moved} {
-			if b.Len() != len(data) || !bytes.Equal(b.Bytes(), data) {
+			read, _ := io.ReadAll(b.Reader())
+			if b.Len() != len(data) || !bytes.Equal(b.Bytes(), data) || !bytes.Equal(read, data) {
 				t.Fatalf("with file %v, the bytes differ", b.File())
 			}
 		}

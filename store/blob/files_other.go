@@ -2,7 +2,10 @@
 
 package blob
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
-func descriptorLimit() int64      { return 0 }
-func createInRAM([]byte) *os.File { return nil }
+func descriptorLimit() int64               { return 0 }
+func createInRAM([]byte) (*os.File, error) { return nil, errors.ErrUnsupported }
