@@ -27,7 +27,7 @@ type file struct {
 	Log logSection `yaml:"log"`
 	// The addresses and networks whose X-Forwarded-* and Forwarded headers are believed.
 	TrustedProxies list[network] `yaml:"trusted_proxies"`
-	// false serves hits through net/http alone. Default: true.
+	// false serves everything through net/http alone. Default: true.
 	Lane setting[boolean] `yaml:"lane"`
 	// Client connections open at once; further ones get 503. Default: 20000.
 	MaxConnections setting[count] `yaml:"max_connections"`
