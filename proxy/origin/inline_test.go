@@ -173,7 +173,7 @@ func TestASmallBodyLeavesWithItsHeadAndSurvivesARefusal(t *testing.T) {
 		defer pool.Close()
 		defer far.Close()
 		req := &http.Request{Method: http.MethodPut, URL: URL("/"), ContentLength: SmallBody, Body: Held([]byte(body))}
-		go pool.Send(t.Context(), req, nil) //nolint:errcheck,bodyclose // the server never answers
+		go pool.Send(t.Context(), req, nil) //nolint:errcheck // the server never answers
 		first := make([]byte, 2*SmallBody)
 		if n, _ := far.Read(first); !strings.HasSuffix(string(first[:n]), "\r\n\r\n"+body) {
 			t.Errorf("the first write was %.200q", first[:n])

@@ -13,7 +13,7 @@ const (
 	host = "shop.example.com"
 
 	writeSize   = 256
-	writeFields = "Content-Type: application/octet-stream\r\nContent-Length: 256\r\n\r\n"
+	writeFields = "Content-Type: application/octet-stream\r\nContent-Length: 256\r\n"
 
 	browserQuery  = "?fields=name,price,stock&lang=en&currency=EUR"
 	browserFields = "Connection: keep-alive\r\n" +
@@ -132,8 +132,10 @@ func (w *workload) render(r *drive.Request, key int, passes bool) {
 		wire = append(wire, "Connection: close\r\n"...)
 	case w.writes:
 		r.Status, r.Size, r.Prefix = http.StatusNoContent, 0, r.Prefix[:0]
-		r.Wire = append(append(wire, writeFields...), make([]byte, writeSize)...)
-		return
+		wire = append(wire, writeFields...)
 	}
-	r.Wire = append(wire, "\r\n"...)
+	if wire = append(wire, "\r\n"...); w.writes {
+		wire = append(wire, make([]byte, writeSize)...)
+	}
+	r.Wire = wire
 }
