@@ -111,7 +111,8 @@ func mendNames(header http.Header) {
 			continue
 		}
 		delete(header, name)
-		if name = http.CanonicalHeaderKey(textproto.TrimString(name)); !strings.Contains(name, " ") && name != "Content-Length" {
+		name = http.CanonicalHeaderKey(textproto.TrimString(name))
+		if !strings.Contains(name, " ") && name != "Content-Length" {
 			header[name] = append(header[name], values...)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package proxy is the life of a request, one file a step:
 //
-//	serve.go    classify it, and send it one of three ways
+//	serve.go    classify it (receive.go, if it came through net/http), and send it one of three ways
 //	read.go     a read: look up (lookup.go), join a flight (flight.go), fetch (fetch.go), store (keep.go)
 //	            and deliver (deliver.go). The lane first asks for a look-up in memory alone (hit.go).
 //	pass.go     a pass: forward it (outbound.go) and relay the answer (relay.go)

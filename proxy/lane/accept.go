@@ -99,7 +99,8 @@ func (s *Server) handshake(socket *socket, timeout time.Duration) (stream net.Co
 	if err := secure.Handshake(); err != nil {
 		s.log.Debug("TLS handshake failed", zap.Stringer("client", socket.RemoteAddr()), zap.Error(err))
 		if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
-			sendProblem(socket, http.StatusBadRequest, policy.BadRequest, "This port serves HTTPS, and the request was plain HTTP.")
+			const detail = "This port serves HTTPS, and the request was plain HTTP."
+			sendProblem(socket, http.StatusBadRequest, policy.BadRequest, detail)
 		}
 		return nil, false, err
 	}
@@ -123,7 +124,8 @@ func (s *Server) refuse(socket *socket) {
 // sendProblem gives a connection its only answer. It then reads for a moment, since closing on unread bytes would
 // reset the connection and might take the answer with it.
 func sendProblem(stream net.Conn, status int, reason policy.Reason, detail string) {
-	body, outcome := policy.NewProblem(status, reason, detail).Body(), policy.Outcome{Result: policy.Refused, Reason: reason}
+	body := policy.NewProblem(status, reason, detail).Body()
+	outcome := policy.Outcome{Result: policy.Refused, Reason: reason}
 	_ = stream.SetDeadline(time.Now().Add(refusalTimeout))
 	_, err := fmt.Fprintf(stream, "%s%sCache-Status: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
 		appendStatusLine(nil, status), policy.ProblemHead, outcome, len(body), body)

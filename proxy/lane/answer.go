@@ -20,8 +20,8 @@ type Responder interface {
 	// argument, nor any string in the request, after it returns.
 	AnswerAtOnce(*policy.Request, *Answer) bool
 
-	// Answer answers what AnswerAtOnce has declined over HTTP/1.1, and owns the request. ctx ends with the connection. Like an
-	// http.Handler, it may panic with http.ErrAbortHandler to cut the answer short.
+	// Answer answers what AnswerAtOnce has declined over HTTP/1.1, and owns the request. ctx ends with the connection.
+	// Like an http.Handler, it may panic with http.ErrAbortHandler to cut the answer short.
 	Answer(ctx context.Context, w *Writer, r *policy.Request)
 }
 

@@ -146,7 +146,8 @@ func FuzzSameAnswersAsNetHTTP(f *testing.F) {
 
 func TestAnySequenceGetsTheSameAnswersAsFromNetHTTP(t *testing.T) {
 	shaped := rapid.Custom(func(t *rapid.T) string {
-		request := get("/miss", "Shape: "+strings.Join(rapid.SliceOfN(rapid.SampledFrom(shapes()), 0, 4).Draw(t, "shape"), " "),
+		shape := rapid.SliceOfN(rapid.SampledFrom(shapes()), 0, 4).Draw(t, "shape")
+		request := get("/miss", "Shape: "+strings.Join(shape, " "),
 			rapid.SampledFrom([]string{"A: b", "Pad: 1000", "Connection: close"}).Draw(t, "field"))
 		return strings.Replace(request, "GET", rapid.SampledFrom([]string{"GET", "HEAD"}).Draw(t, "method"), 1)
 	})

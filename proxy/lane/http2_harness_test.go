@@ -59,7 +59,8 @@ func (p place) dialFrames(credit int, settings ...http2.Setting) *framedClient {
 		Framer: http2.NewFramer(near, near), t: p.t, conn: near, next: 1, reading: newTurn(),
 		window: firstWindow, streams: map[uint32]*transcript{},
 	}
-	c.AllowIllegalWrites, c.ReadMetaHeaders, c.encoder = true, hpack.NewDecoder(tableSize, nil), hpack.NewEncoder(&c.encoded)
+	c.AllowIllegalWrites = true
+	c.ReadMetaHeaders, c.encoder = hpack.NewDecoder(tableSize, nil), hpack.NewEncoder(&c.encoded)
 	c.SetMaxReadFrameSize(maxFrame)
 	p.t.Cleanup(func() { _ = near.Close() })
 	go c.listen()

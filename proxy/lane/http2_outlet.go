@@ -128,7 +128,8 @@ func (o *outlet) answer(stream uint32, w *workspace) (answered bool) {
 	}
 	writeFrames(o.gather(), head, http2.FlagHeadersEndHeaders, w.output)
 	if a.Body.Len() > 0 {
-		writeFrames(o.batch, http2.FrameHeader{Type: http2.FrameData, StreamID: stream}, http2.FlagDataEndStream, a.Body.Bytes())
+		data := http2.FrameHeader{Type: http2.FrameData, StreamID: stream}
+		writeFrames(o.batch, data, http2.FlagDataEndStream, a.Body.Bytes())
 	}
 	return true
 }

@@ -56,7 +56,8 @@ func TestHTTP2ClientsGetTheSameAnswersWithTheLane(t *testing.T) {
 		client, windows := http2Client(t, on, trusting), rapid.SampledFrom([]int{64 << 10, 300 << 10, 4 << 20})
 		defer client.CloseIdleConnections()
 		*client.Transport.(*http.Transport).HTTP2 = http.HTTP2Config{
-			MaxReceiveBufferPerConnection: windows.Draw(rt, "window"), MaxReceiveBufferPerStream: windows.Draw(rt, "stream's"),
+			MaxReceiveBufferPerConnection: windows.Draw(rt, "window"),
+			MaxReceiveBufferPerStream:     windows.Draw(rt, "stream's"),
 		}
 		request.Example(0)(client) // so that the rest share its connection
 		var asking sync.WaitGroup
@@ -86,8 +87,10 @@ func FuzzHTTP2FieldsMeanTheSameAsToNetHTTP(f *testing.F) {
 		pseudo("/", "pragma: no-cache"), pseudo("/", ":path: /again"), pseudo("/", ":status: 200"),
 		pseudo("/", "big: "+strings.Repeat("a", inputSize)), pseudo("/", "long: "+strings.Repeat("a", 127)),
 		pseudo("/")[1:], pseudo("/", "a: b")[1:], {":method: HEAD", ":path: /", ":scheme: https", ":authority: h"},
-		{":method: GET", ":scheme: ftp", ":authority: h", ":path: /"}, {"a: b", ":method: GET", ":scheme: https", ":path: /"},
-		{":method: GET", ":scheme: https", ":authority: u@h", ":path: /"}, {":method: GET", ":method: GET", ":scheme: https", ":path: /"},
+		{":method: GET", ":scheme: ftp", ":authority: h", ":path: /"},
+		{"a: b", ":method: GET", ":scheme: https", ":path: /"},
+		{":method: GET", ":scheme: https", ":authority: u@h", ":path: /"},
+		{":method: GET", ":method: GET", ":scheme: https", ":path: /"},
 	} {
 		f.Add(strings.Join(fields, "\n"))
 	}
@@ -111,7 +114,8 @@ func FuzzHTTP2FieldsMeanTheSameAsToNetHTTP(f *testing.F) {
 		s := &site{}
 		got, want := play(s.options()), play(Options{Handler: s})
 		// Where a large block is cut into frames decides whether a bad field ends its stream or the connection.
-		if refusedEitherWay := len(text) > maxFrame/4 && !strings.Contains(got+want, "whole"); got != want && !refusedEitherWay {
+		refusedEitherWay := len(text) > maxFrame/4 && !strings.Contains(got+want, "whole")
+		if got != want && !refusedEitherWay {
 			t.Errorf("%q\nthe lane: %.500s\nnet/http: %.500s", text, got, want)
 		}
 	})
@@ -171,19 +175,19 @@ func TestHTTP2LaneKeepsToTheClientsSettings(t *testing.T) {
 		credit   int
 		settings []http2.Setting
 		hits     int
+		fits     bool // the large body, with no more credit
 	}{
-		"wide windows":       {ample, []http2.Setting{wideStreams()}, 2},
-		"a narrow stream":    {ample, nil, 1},
-		"a narrow window":    {0, []http2.Setting{wideStreams()}, 0},
-		"a small HPACK size": {ample, []http2.Setting{wideStreams(), {ID: http2.SettingHeaderTableSize, Val: 100}}, 0},
+		"wide windows":    {ample, []http2.Setting{wideStreams()}, 2, true},
+		"a narrow stream": {ample, nil, 1, false},
+		"a narrow window": {0, []http2.Setting{wideStreams()}, 0, false},
+		"a small table":   {ample, []http2.Setting{wideStreams(), {ID: http2.SettingHeaderTableSize, Val: 100}}, 0, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := &site{}
 				client := inMemory(t, s.options()).dialFrames(c.credit, c.settings...)
 				client.wantAnswer(client.send(pseudo("/small")...), "/small")
-				large := client.send(pseudo("/large", "pad: 7000")...)
-				if got, _ := client.on(large); len(got.body) > firstWindow != (c.hits == 2 || name == "a small HPACK size") {
+				if got, _ := client.on(client.send(pseudo("/large", "pad: 7000")...)); len(got.body) > firstWindow != c.fits {
 					t.Errorf("%d bytes arrived before any more credit", len(got.body))
 				}
 				s.wantHits(t, c.hits)
