@@ -3,6 +3,7 @@ package origin
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -103,7 +104,13 @@ func (t transports) roundTrip(req *http.Request, a *attempt, inline bool) (*http
 	case isUpgrade(req):
 		return t.upgrade.RoundTrip(a.traced(req))
 	}
-	return t.usual.RoundTrip(a.traced(req))
+	resp, err := t.usual.RoundTrip(a.traced(req))
+	// A request that is cancelled just as its answer ends closes a connection that net/http has already given to the
+	// next, and that one fails with the first one's error.
+	if errors.Is(err, context.Canceled) && req.Context().Err() == nil && repeatable(req) {
+		return t.usual.RoundTrip(a.traced(req))
+	}
+	return resp, err
 }
 
 func isUpgrade(req *http.Request) bool { return req.Header["Upgrade"] != nil }

@@ -1,8 +1,10 @@
 package origin
 
 import (
+	"context"
 	"crypto/x509"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -86,6 +88,24 @@ func TestWebSocketReachesAnOriginThatPrefersHTTP2(t *testing.T) {
 	}
 	if _, message, err := socket.Read(t.Context()); string(message) != "ping" {
 		t.Errorf("got %q, %v", message, err)
+	}
+}
+
+func TestAReadOutlivesTheCancellingOfAnother(t *testing.T) {
+	for method, answered := range map[string]bool{http.MethodGet: true, http.MethodDelete: false} {
+		pool := serve(t, true, "", status(http.StatusNoContent))
+		transport := pool.transports.usual
+		dial, failed := transport.DialContext, false
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			if !failed {
+				failed = true
+				return nil, context.Canceled
+			}
+			return dial(ctx, network, address)
+		}
+		if got := call(t.Context(), pool, method, "/", nil); (got.status == http.StatusNoContent) != answered {
+			t.Errorf("%s got %+v", method, got)
+		}
 	}
 }
 
