@@ -3,7 +3,6 @@ package speed
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -11,8 +10,11 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"forecache/policy"
 	"forecache/proxy/lane"
@@ -29,12 +31,13 @@ const (
 // to the load.
 type origin struct {
 	workload
-	items []byte
-	calls atomic.Int64
+	items   []byte
+	calls   atomic.Int64
+	packers sync.Pool
 }
 
 func newOrigin(w workload) *origin {
-	o := &origin{workload: w}
+	o := &origin{workload: w, packers: sync.Pool{New: func() any { return gzip.NewWriter(nil) }}}
 	random := rand.New(rand.NewPCG(3, 4))
 	for len(o.items) < w.bodySize {
 		o.items = fmt.Appendf(o.items, `{"id":%d,"name":"item %x","price":%.2f},`,
@@ -105,7 +108,9 @@ func (o *origin) compress(r *policy.Request, a *lane.Answer, body []byte) []byte
 		return body
 	}
 	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
+	packer := o.packers.Get().(*gzip.Writer)
+	defer o.packers.Put(packer)
+	packer.Reset(&packed)
 	_, _ = packer.Write(body) // a bytes.Buffer takes everything
 	_ = packer.Close()
 	a.Fields = append(a.Fields, "Content-Encoding: gzip\r\n"...)

@@ -76,6 +76,7 @@ func workloads() []workload {
 		{name: "304", about: "304s", conditional: true},
 		{name: "users", about: "Per-user hits, 1,000 users", perUser: true},
 		{name: "cold", about: "Cold fills", cold: true},
+		{name: "cold-gzip", about: "Cold fills for a browser, in gzip", cold: true, browser: true},
 		{name: "reconnect", about: "A new connection a request", reconnect: true},
 		{name: "crowd", about: "10,000 connections", connections: 10_000},
 		{name: "log", about: "Access log on", accessLog: true},
