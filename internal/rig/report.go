@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 	"time"
@@ -90,3 +91,6 @@ func Format[F Figure](figure F) string {
 	}
 	return fmt.Sprint(figure)
 }
+
+// Median returns the middle one of the figures, or the upper of the middle two.
+func Median[F Figure](figures []F) F { return slices.Sorted(slices.Values(figures))[len(figures)/2] }

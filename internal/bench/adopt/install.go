@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"forecache/internal/redistest"
 	"forecache/internal/rig"
 )
 
@@ -52,11 +51,10 @@ func Install(ctx context.Context, r *rig.Rig, report *rig.Report, args []string)
 	if err != nil {
 		return err
 	}
-	redis, err := redistest.Start()
+	redis, err := r.Redis()
 	if err != nil {
 		return err
 	}
-	r.OnClose(redis.Close)
 	fleet, err := r.Fleet(2, rig.Spec{Binary: binary, YAML: fmt.Sprintf(installConfig, origin, redis.URL())})
 	if err != nil {
 		return err

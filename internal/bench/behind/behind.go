@@ -21,11 +21,7 @@ func spec(origin *rig.Origin, redis *redistest.Server) rig.Spec {
 }
 
 func startRedis(r *rig.Rig, fsync string) (*redistest.Server, error) {
-	redis, err := redistest.Start("--appendonly", "yes", "--appendfsync", fsync)
-	if err == nil {
-		r.OnClose(redis.Close)
-	}
-	return redis, err
+	return r.Redis("--appendonly", "yes", "--appendfsync", fsync)
 }
 
 // Accept times the 202 in front of a 300 ms origin, while earlier writes are being delivered.

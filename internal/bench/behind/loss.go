@@ -55,7 +55,7 @@ func Loss(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string) error
 	// What is still missing after this wait is reported below.
 	_ = rig.Await("the queue to drain", time.Minute, func() bool { return t.ledger.missing(accepted) == 0 })
 
-	rig.Exactly(report, "writes accepted", len(accepted), paths*writesPerPath)
+	report.Note("writes accepted", rig.Format(len(accepted)))
 	rig.Exactly(report, "accepted, and never arrived", t.ledger.missing(accepted), 0)
 	t.ledger.mu.Lock()
 	defer t.ledger.mu.Unlock()

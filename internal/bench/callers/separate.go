@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"forecache/internal/redistest"
 	"forecache/internal/rig"
 )
 
@@ -27,11 +26,10 @@ func namingHeaders() []string {
 
 // Separate counts the answers that go to the wrong caller, from an API that sends no cache headers.
 func Separate(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string) error {
-	redis, err := redistest.Start()
+	redis, err := r.Redis()
 	if err != nil {
 		return err
 	}
-	r.OnClose(redis.Close)
 	origin, err := r.Origin(0, func(w http.ResponseWriter, req *http.Request) {
 		var caller string
 		for _, name := range namingHeaders() {

@@ -46,11 +46,10 @@ func expectSize(answer rig.Answer, size int) error {
 
 // withRedis starts a Redis, and returns it with the line of configuration that names it.
 func withRedis(r *rig.Rig) (*redistest.Server, string, error) {
-	redis, err := redistest.Start("--maxmemory", "256mb", "--maxmemory-policy", "volatile-lru")
+	redis, err := r.Redis("--maxmemory", "256mb", "--maxmemory-policy", "volatile-lru")
 	if err != nil {
 		return nil, "", err
 	}
-	r.OnClose(redis.Close)
 	return redis, fmt.Sprintf("redis: {url: %q}\n", redis.URL()), nil
 }
 

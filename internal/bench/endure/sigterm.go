@@ -32,7 +32,7 @@ type tally struct {
 	signalled atomic.Bool
 	keys      atomic.Int64
 
-	answered, drained, cut, late atomic.Int64
+	answered, drained, cut atomic.Int64
 }
 
 // Sigterm stops an instance under a load of hits, misses, passes and writes, five times over.
@@ -86,7 +86,6 @@ func Sigterm(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string) er
 	report.Note("requests answered", strconv.FormatInt(t.answered.Load(), 10))
 	rig.AtLeast(report, "of those, after the signal", t.drained.Load(), 1)
 	rig.Exactly(report, "requests cut", t.cut.Load(), 0)
-	report.Note("sent after the signal to a connection just closed", strconv.FormatInt(t.late.Load(), 10))
 	rig.AtLeast(report, "leases held at the signals", held, 5)
 	rig.Exactly(report, "leases left after the exits", left, 0)
 	report.Note("longest time to exit", rig.Format(exits.Max()))
@@ -98,7 +97,8 @@ func leases(ctx context.Context, redis *redistest.Server) int {
 }
 
 // converse sends requests on one connection until it is closed. It uses no http.Client, which would hide a cut
-// request by sending it again. Some connections have one kind of request, and so stay in or out of the lane.
+// request by sending it again. It never pauses, so the server has no cause to close it unasked.
+// Some connections have one kind of request, and so stay in or out of the lane.
 func (t *tally) converse(addr string, n int) {
 	c, err := net.Dial("tcp", addr)
 	if err != nil {
@@ -111,11 +111,6 @@ func (t *tally) converse(addr string, n int) {
 		line := shutdownLoad[kind%len(shutdownLoad)]
 		line = strings.Replace(line, "%d", strconv.FormatInt(t.keys.Add(1), 10), 1)
 		_, _ = fmt.Fprintf(c, "%s HTTP/1.1\r\nHost: bench\r\n\r\n", line) // a failure shows in the read
-		late := t.signalled.Load()
-		if _, err := answers.Peek(1); err != nil && late {
-			t.late.Add(1)
-			return
-		}
 		last, ok := readWhole(answers)
 		if !ok {
 			t.cut.Add(1)

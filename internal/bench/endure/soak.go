@@ -59,7 +59,7 @@ func Soak(ctx context.Context, r *rig.Rig, report *rig.Report, args []string) er
 	report.Note("its peak in the third and the last quarter", fmt.Sprintf("%s, %s", third, last))
 	rig.AtMost(report, "the last over the third", float64(last)/float64(third), 1.05)
 
-	// The origin closes its idle connections, as a real one would; each has two goroutines in the instance.
+	// The origin closes its idle connections, as a real one would.
 	origin.Stop()
 	after := idle
 	_ = rig.Await("the goroutines to end", 0, func() bool { // a failure shows in the report

@@ -56,22 +56,20 @@ func kill(ctx context.Context, s *redistest.Server, outage time.Duration) error 
 
 func single(strike func(context.Context, *redistest.Server, time.Duration) error) func(*rig.Rig) (string, blow, error) {
 	return func(r *rig.Rig) (string, blow, error) {
-		s, err := redistest.Start()
+		s, err := r.Redis()
 		if err != nil {
 			return "", nil, err
 		}
-		r.OnClose(s.Close)
 		return s.URL(), func(ctx context.Context, outage time.Duration) error { return strike(ctx, s, outage) }, nil
 	}
 }
 
 // absent has the instances start with no Redis at its address.
 func absent(r *rig.Rig) (string, blow, error) {
-	s, err := redistest.Start()
+	s, err := r.Redis()
 	if err != nil {
 		return "", nil, err
 	}
-	r.OnClose(s.Close)
 	s.Kill()
 	return s.URL(), func(ctx context.Context, outage time.Duration) error { return kill(ctx, s, outage) }, nil
 }

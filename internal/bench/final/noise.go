@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -52,9 +51,9 @@ func WriteNoise(ctx context.Context, r *rig.Rig, report *rig.Report, _ []string)
 	}
 	rig.Exactly(report, "misses of hot entries", int(n.fetches.Load())-hotKeys, 0)
 	rig.AtLeast(report, "writes a second, in the slowest turn", n.slowestWrites, 980)
-	report.Note("hits a second with no writes, on a core shared with wrk", fmt.Sprintf("%.0f", median(rates)))
-	rig.AtLeast(report, "the rate with writes, as a share of that", median(ofQuiet), 0.9)
-	report.Note("as a share of the rate with writes to a separate fleet", rig.Format(median(ofApart)))
+	report.Note("hits a second with no writes, on a core shared with wrk", fmt.Sprintf("%.0f", rig.Median(rates)))
+	rig.AtLeast(report, "the rate with writes, as a share of that", rig.Median(ofQuiet), 0.9)
+	report.Note("as a share of the rate with writes to a separate fleet", rig.Format(rig.Median(ofApart)))
 	return nil
 }
 
@@ -127,5 +126,3 @@ func (n *noise) turn(ctx context.Context, writer *rig.Instance) (float64, error)
 	}
 	return rate, nil
 }
-
-func median(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }

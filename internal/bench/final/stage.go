@@ -72,11 +72,10 @@ func newStage(r *rig.Rig, set setting) (s *stage, err error) {
 
 // redisStage starts a Redis with the given arguments, and a stage on it.
 func redisStage(r *rig.Rig, set setting, args ...string) (*stage, *redistest.Server, error) {
-	server, err := redistest.Start(args...)
+	server, err := r.Redis(args...)
 	if err != nil {
 		return nil, nil, err
 	}
-	r.OnClose(server.Close)
 	set.redis = server.URL()
 	s, err := newStage(r, set)
 	return s, server, err

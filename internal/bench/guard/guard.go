@@ -93,10 +93,9 @@ func (sc scene) open(r *rig.Rig) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if st.redis, err = redistest.Start(); err != nil {
+	if st.redis, err = r.Redis(); err != nil {
 		return nil, err
 	}
-	r.OnClose(st.redis.Close)
 	st.origin = origin
 	st.spec.YAML = fmt.Sprintf("origin: %s\nredis: {url: %q}\nroutes: [{path: '/products/{id}', ttl: 1h, guard: %s}]\n",
 		origin.URL, st.redis.URL(), sc.guard)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strconv"
 	"time"
 
@@ -64,9 +63,9 @@ func compareRates(ctx context.Context, r *rig.Rig, report *rig.Report, mode, gua
 		hitRates, refusalRates = append(hitRates, hit), append(refusalRates, refused)
 		ratios = append(ratios, refused/hit)
 	}
-	report.Note(mode+": hits and refusals a second", fmt.Sprintf("%.0f, %.0f", median(hitRates), median(refusalRates)))
+	report.Note(mode+": hits and refusals a second", fmt.Sprintf("%.0f, %.0f", rig.Median(hitRates), rig.Median(refusalRates)))
 	report.Note(mode+": made-up IDs that reached the origin", rig.Format(st.shop.madeUpCalls.Load()))
-	rig.AtLeast(report, mode+": refusals over hits, median of five turns", median(ratios), 0.8)
+	rig.AtLeast(report, mode+": refusals over hits, median of five turns", rig.Median(ratios), 0.8)
 	return nil
 }
 
@@ -96,5 +95,3 @@ func requests(status int, id func(n int) int) drive.Source {
 func rateOf(result drive.Result, err error) (float64, error) {
 	return float64(len(result.Latencies)) / result.Elapsed.Seconds(), err
 }
-
-func median(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }

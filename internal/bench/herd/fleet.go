@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"forecache/internal/redistest"
 	"forecache/internal/rig"
 )
 
@@ -24,11 +23,10 @@ type fleet struct {
 
 // startFleet puts the instances in front of the handler. Routes is the YAML of their routes, if they have any.
 func startFleet(r *rig.Rig, routes string, handler http.HandlerFunc) (*fleet, error) {
-	redis, err := redistest.Start()
+	redis, err := r.Redis()
 	if err != nil {
 		return nil, err
 	}
-	r.OnClose(redis.Close)
 	f := &fleet{client: r.NewClient()}
 	if f.origin, err = r.Origin(originDelay, handler); err != nil {
 		return nil, err

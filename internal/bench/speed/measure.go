@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -40,13 +39,12 @@ type row struct {
 	entries []*entry
 }
 
-func median[T cmp.Ordered](e *entry, of func(sample) T) T {
+func median[T rig.Figure](e *entry, of func(sample) T) T {
 	values := make([]T, len(e.samples))
 	for i, s := range e.samples {
 		values[i] = of(s)
 	}
-	slices.Sort(values)
-	return values[len(values)/2]
+	return rig.Median(values)
 }
 
 func (e *entry) rate() float64      { return median(e, func(s sample) float64 { return s.rate }) }

@@ -55,10 +55,9 @@ func (st *stage) newTraffic() *traffic { return &traffic{workload: st.workload, 
 
 // startRedis runs Redis on the cache's core, so that its work counts against the cache.
 func (st *stage) startRedis() (server *redistest.Server, pid int, err error) {
-	if server, err = redistest.Start(); err != nil {
+	if server, err = st.rig.Redis(); err != nil {
 		return nil, 0, err
 	}
-	st.rig.OnClose(server.Close)
 	if pid, err = strconv.Atoi(server.Info("process_id")); err != nil {
 		return nil, 0, err
 	}
