@@ -50,20 +50,24 @@ func (x *exchange) wantedCoding(r *store.Record) policy.Coding {
 // sendsFiles reports whether the kernel could send this request's body straight from a file.
 func (x *exchange) sendsFiles() bool { return x.r == nil && !x.plan.Request.TLS && !x.plan.Asks.Range }
 
-// complete adds the fields that every composed answer has, and leaves out the body of a HEAD, and of a 204:
-// over HTTP/2 an origin can send one.
+// complete adds the fields that every composed answer has, and leaves out a body that must not be sent.
 func (x *exchange) complete(a *lane.Answer) {
 	b := a.Fields
-	if a.Status != http.StatusNotModified && a.Status != http.StatusNoContent {
+	if !hasNoBody(a.Status) {
 		b = appendNumber(b, "Content-Length: ", int64(a.Body.Len()))
 	}
 	if x.proxy.options.EchoRequestID {
 		b = policy.AppendLine(b, requestIDHeader, x.requestID())
 	}
 	a.Fields = endLine(x.event.Outcome.AppendCacheStatus(append(b, "Cache-Status: "...)))
-	if x.plan.Request.Method == http.MethodHead || a.Status == http.StatusNoContent {
+	if x.plan.Request.Method == http.MethodHead || hasNoBody(a.Status) {
 		a.Body = blob.Blob{}
 	}
+}
+
+// hasNoBody reports whether a status forbids a body. An origin can send one all the same, over HTTP/2.
+func hasNoBody(status int) bool {
+	return status == http.StatusNoContent || status == http.StatusNotModified
 }
 
 func appendNumber(b []byte, start string, n int64) []byte {

@@ -36,7 +36,10 @@ func (p *Proxy) outbound(plan *policy.Plan, requestID string) *http.Request {
 
 	req := &http.Request{Method: plan.Request.Method, URL: origin.URL(plan.Target()), Header: header}
 	req.ProtoMajor, req.ProtoMinor = 1, 1 // or the transport would not wait for a 100 Continue
-	if body := plan.Request.Body; len(body) > 0 {
+	// A GET that is a write gets an empty body. Nothing is sent for it, but nobody then takes the request for repeatable.
+	method := plan.Request.Method
+	unsafeGet := plan.Kind == policy.KindWrite && (method == http.MethodGet || method == http.MethodHead)
+	if body := plan.Request.Body; len(body) > 0 || unsafeGet {
 		req.Body, req.ContentLength = origin.Held(body), int64(len(body))
 	}
 	if plan.Route.Origin.PreserveHost {
@@ -71,7 +74,9 @@ func (x *exchange) forwarded() *http.Request {
 		// The origin may answer while the upload is still going on. HTTP/2 needs no leave for that.
 		_ = http.NewResponseController(x.w).EnableFullDuplex()
 		req.Body = io.NopCloser(io.MultiReader(bytes.NewReader(x.request.Body), x.r.Body))
-		req.ContentLength, req.Trailer = x.r.ContentLength, x.r.Trailer
+		if req.ContentLength, req.Trailer = x.r.ContentLength, x.r.Trailer; len(req.Trailer) > 0 {
+			req.ContentLength = -1 // HTTP/1.1 has trailers only after chunks
+		}
 	}
 	return req
 }

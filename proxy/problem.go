@@ -9,7 +9,7 @@ import (
 	"forecache/store/blob"
 )
 
-// statusClientGone is never sent. It stands in the log for a client that left first, as it does in nginx's.
+// statusClientGone stands in the log for a client that left first, as it does in nginx's.
 const statusClientGone = 499
 
 // refuse answers with the proxy's own error.

@@ -45,7 +45,7 @@ func (x *exchange) relay(resp *http.Response) {
 		return
 	}
 	x.w.WriteHeader(resp.StatusCode)
-	if x.request.Method == http.MethodHead || resp.StatusCode == http.StatusNotModified {
+	if x.request.Method == http.MethodHead || hasNoBody(resp.StatusCode) {
 		return
 	}
 	if err := x.copyBody(resp); err != nil {

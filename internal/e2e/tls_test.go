@@ -67,6 +67,29 @@ func TestTLSAndHTTP2OnBothSides(t *testing.T) {
 	}
 }
 
+func TestTrailersOfASizedHTTP2RequestReachAnHTTP1Origin(t *testing.T) {
+	b := newBed(t)
+	origin := b.origin(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprintf(w, "%s %s", body, r.Trailer.Get("Checksum"))
+	})
+	pair, err := certtest.New(b.rig.Dir())
+	b.must(err)
+	proxy := b.start(cachingAll(origin.URL) + fmt.Sprintf("tls: {cert: %q, key: %q}", pair.Cert, pair.Key))
+	transport := &http.Transport{TLSClientConfig: pair.Client.Clone(), ForceAttemptHTTP2: true}
+	b.Cleanup(transport.CloseIdleConnections)
+
+	request, err := http.NewRequestWithContext(b.ctx, http.MethodPut, "https://"+proxy.Addr, strings.NewReader("data"))
+	b.must(err)
+	request.Trailer = http.Header{"Checksum": {"1"}}
+	answer, err := transport.RoundTrip(request)
+	b.must(err)
+	defer answer.Body.Close()
+	if body, _ := io.ReadAll(answer.Body); answer.ProtoMajor != 2 || string(body) != "data 1" {
+		t.Errorf("over %s, the origin got %q", answer.Proto, body)
+	}
+}
+
 func TestAnOriginWithAnUnknownCertificateIsRefused(t *testing.T) {
 	b := newBed(t)
 	origin, _ := secureOrigin(b, func(http.ResponseWriter, *http.Request) { t.Error("the origin was called") })

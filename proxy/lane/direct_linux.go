@@ -13,8 +13,9 @@ import (
 	"forecache/store/blob"
 )
 
-// direct makes a TCP socket's system calls itself, so that a hit takes exactly two: one to read and one to write.
-// The socket is non-blocking, so they need not go through the scheduler. Waiting is still left to Go's poller.
+// direct makes a TCP socket's system calls itself, so that a hit takes one to read and one to write, or two
+// for a body in a file. The socket is non-blocking, so they need not go through the scheduler. Waiting is
+// still left to Go's poller.
 type direct struct {
 	raw syscall.RawConn // nil if the connection is not TCP
 

@@ -154,9 +154,10 @@ func (c *http2Conn) readBlock(fragment []byte, last bool) error {
 	}
 	if b.stream%2 == 1 && b.stream > c.lastSeen {
 		c.lastSeen = b.stream
-		// net/http is given a request now and then, or it would close a busy connection for being idle.
+		// net/http is given a request now and then, or it would close a busy connection for being idle. And it
+		// gets all while the client is behind in reading, since it can go on reading while its answers wait.
 		now := c.server.clock()
-		if now-c.passedAt < c.server.limits.IdleTimeout/8 && c.answerAtOnce() {
+		if now-c.passedAt < c.server.limits.IdleTimeout/8 && !c.socket.behind.Load() && c.answerAtOnce() {
 			return nil
 		}
 		c.lastPassed, c.passedAt = b.stream, now

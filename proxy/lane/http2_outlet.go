@@ -21,6 +21,7 @@ const (
 
 // An outlet is the sending side of an HTTP/2 connection, which net/http and the lane share. The lane never waits for
 // net/http's turn to end: that may take as long as the client likes, and the client's frames must be read meanwhile.
+// Only an answer of its own that overfills the socket holds it up.
 type outlet struct {
 	stream io.Writer
 	server *Server

@@ -321,7 +321,14 @@ func TestFrameTrackerFindsEveryGap(t *testing.T) {
 	})
 }
 
+// The smaller answer waits in the coalescer, and the larger in net/http's write.
 func TestHTTP2FramesAreReadWhileAWriteWaits(t *testing.T) {
+	for _, size := range []int{batchSize / 2, 10 * batchSize} {
+		readWhileAWriteWaits(t, size)
+	}
+}
+
+func readWhileAWriteWaits(t *testing.T, size int) {
 	synctest.Test(t, func(t *testing.T) {
 		cancelled := false
 		options := new(site).options()
@@ -330,7 +337,7 @@ func TestHTTP2FramesAreReadWhileAWriteWaits(t *testing.T) {
 				<-r.Context().Done()
 				cancelled = true
 			}
-			_, _ = w.Write(make([]byte, 10*batchSize))
+			_, _ = w.Write(make([]byte, size))
 		})
 		c := inMemory(t, options).dialFrames(ample, wideStreams())
 		waiting := c.send(pseudo("/miss/wait")...)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -36,6 +37,7 @@ type socket struct {
 	life    context.Context // ends when the socket is closed, or the client is seen to have left
 	endLife context.CancelFunc
 
+	behind   atomic.Bool // a write is waiting for the client
 	writing  sync.Mutex
 	batch    *bufio.Writer // if it is set, it gathers the writes
 	patience time.Duration // how much longer writes may wait for the client
@@ -107,6 +109,8 @@ func (s *socket) writeFile(front []byte, body blob.Blob) error {
 // honest client.
 func (s *socket) writeSlowly(write func(done int) (int, error)) (written int, err error) {
 	const turns = 8
+	s.behind.Store(true)
+	defer s.behind.Store(false)
 	defer s.writes.setOwn(time.Time{})
 	for {
 		start := time.Now()

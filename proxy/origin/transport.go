@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -43,12 +44,14 @@ func URL(target string) *url.URL {
 type transports struct {
 	inline  *inline         // over plain HTTP, with a small body at most
 	usual   *http.Transport // HTTP/2 where TLS offers it
+	once    *http.Transport // the same, for what cannot be sent again; see roundTrip
 	upgrade *http.Transport // only HTTP/1.1 can switch protocols
 }
 
 func newTransports(origin *policy.Origin, opts Options) transports {
-	t := transports{usual: newTransport(origin, opts), upgrade: newTransport(origin, opts)}
+	t := transports{usual: newTransport(origin, opts), once: newTransport(origin, opts), upgrade: newTransport(origin, opts)}
 	t.usual.Protocols.SetHTTP2(true)
+	t.once.Protocols.SetHTTP2(true)
 	t.inline = &inline{dial: t.usual.DialContext, timeout: origin.Timeout, idle: map[string][]*line{}}
 	return t
 }
@@ -97,20 +100,37 @@ func certificateName(origin *policy.Origin) string {
 	return (&url.URL{Host: origin.Host}).Hostname()
 }
 
+// roundTrip allows for a race in net/http. A request that is cancelled just as its answer ends closes a connection that
+// has already been given to the next, which fails with the first one's error. A read is then sent again. A write cannot
+// be, so it shares no connection with the reads, whose clients may hang up.
 func (t transports) roundTrip(req *http.Request, a *attempt, inline bool) (*http.Response, error) {
 	switch {
 	case inline:
 		return t.inline.roundTrip(req, a)
 	case isUpgrade(req):
 		return t.upgrade.RoundTrip(a.traced(req))
+	case !repeatable(req):
+		req.Header = withoutReplay(req.Header)
+		return t.once.RoundTrip(a.traced(req))
 	}
 	resp, err := t.usual.RoundTrip(a.traced(req))
-	// A request that is cancelled just as its answer ends closes a connection that net/http has already given to the
-	// next, and that one fails with the first one's error.
-	if errors.Is(err, context.Canceled) && req.Context().Err() == nil && repeatable(req) {
+	if errors.Is(err, context.Canceled) && req.Context().Err() == nil {
 		return t.usual.RoundTrip(a.traced(req))
 	}
 	return resp, err
+}
+
+// withoutReplay spells an idempotency key in lower case. net/http would take it for leave to send the request again,
+// and the answer to that, such as 404 to a DELETE, would hide that the first took effect.
+func withoutReplay(header http.Header) http.Header {
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values := header[name]; values != nil {
+			header = maps.Clone(header)
+			delete(header, name)
+			header[strings.ToLower(name)] = values
+		}
+	}
+	return header
 }
 
 func isUpgrade(req *http.Request) bool { return req.Header["Upgrade"] != nil }
@@ -118,5 +138,6 @@ func isUpgrade(req *http.Request) bool { return req.Header["Upgrade"] != nil }
 func (t transports) closeIdle() {
 	t.inline.closeIdle()
 	t.usual.CloseIdleConnections()
+	t.once.CloseIdleConnections()
 	t.upgrade.CloseIdleConnections()
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -31,7 +32,9 @@ func serve(t testing.TB, secure bool, host string, handler http.HandlerFunc) *Po
 	origin := originAt(t, server.URL)
 	origin.Host = host
 	pool := New(origin, Options{})
-	pool.transports.usual.TLSClientConfig.RootCAs, pool.transports.upgrade.TLSClientConfig.RootCAs = roots, roots
+	for _, transport := range []*http.Transport{pool.transports.usual, pool.transports.once, pool.transports.upgrade} {
+		transport.TLSClientConfig.RootCAs = roots
+	}
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -92,19 +95,39 @@ func TestWebSocketReachesAnOriginThatPrefersHTTP2(t *testing.T) {
 }
 
 func TestAReadOutlivesTheCancellingOfAnother(t *testing.T) {
-	for method, answered := range map[string]bool{http.MethodGet: true, http.MethodDelete: false} {
-		pool := serve(t, true, "", status(http.StatusNoContent))
-		transport := pool.transports.usual
-		dial, failed := transport.DialContext, false
-		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-			if !failed {
-				failed = true
-				return nil, context.Canceled
-			}
-			return dial(ctx, network, address)
+	pool := serve(t, true, "", status(http.StatusNoContent))
+	transport := pool.transports.usual
+	dial, failed := transport.DialContext, false
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if !failed {
+			failed = true
+			return nil, context.Canceled
 		}
-		if got := call(t.Context(), pool, method, "/", nil); (got.status == http.StatusNoContent) != answered {
-			t.Errorf("%s got %+v", method, got)
+		return dial(ctx, network, address)
+	}
+	if got := call(t.Context(), pool, http.MethodGet, "/", nil); got.status != http.StatusNoContent || !failed {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAWriteOverTLSIsNotSentAgain(t *testing.T) {
+	for name, req := range map[string]*http.Request{
+		"a key":         {Method: http.MethodDelete, Header: http.Header{"Idempotency-Key": {"k"}}},
+		"an empty body": {Method: http.MethodGet, Header: http.Header{"X-Idempotency-Key": {"k"}}, Body: Held(nil)},
+	} {
+		var arrivals atomic.Int32
+		pool := serve(t, true, "", func(_ http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Idempotency-Key")+r.Header.Get("X-Idempotency-Key") == "k" && r.ContentLength == 0 {
+				arrivals.Add(1)
+				panic(http.ErrAbortHandler)
+			}
+		})
+		pool.transports.once.Protocols.SetHTTP2(false)
+		call(t.Context(), pool, http.MethodDelete, "/", nil) // only a kept connection is tried again
+		req.URL = URL("/")
+		_, err := pool.Send(t.Context(), req, nil) //nolint:bodyclose // there is none
+		if err == nil || !MayHaveArrived(err) || arrivals.Load() != 1 {
+			t.Errorf("with %s, it arrived %d times: %v", name, arrivals.Load(), err)
 		}
 	}
 }
