@@ -321,9 +321,9 @@ func TestFrameTrackerFindsEveryGap(t *testing.T) {
 	})
 }
 
-// The smaller answer waits in the coalescer, and the larger in net/http's write.
+// The empty answer waits in the coalescer, and the large one in net/http's write.
 func TestHTTP2FramesAreReadWhileAWriteWaits(t *testing.T) {
-	for _, size := range []int{batchSize / 2, 10 * batchSize} {
+	for _, size := range []int{0, 10 * batchSize} {
 		readWhileAWriteWaits(t, size)
 	}
 }
@@ -342,13 +342,16 @@ func readWhileAWriteWaits(t *testing.T, size int) {
 		c := inMemory(t, options).dialFrames(ample, wideStreams())
 		waiting := c.send(pseudo("/miss/wait")...)
 		c.reading.take()
-		c.send(pseudo("/miss/large")...)
-		synctest.Wait()
+		for range 2 { // the client is already waiting for one frame
+			c.send(pseudo("/miss")...)
+			synctest.Wait()
+		}
 
 		must(t, c.conn.SetWriteDeadline(time.Now().Add(time.Second)))
+		c.send(pseudo("/")...)
+		synctest.Wait()
 		c.grant(1)
 		must(t, c.WriteSettings())
-		c.send(pseudo("/")...)
 		must(t, c.WriteRSTStream(waiting, http2.ErrCodeCancel))
 		if synctest.Wait(); !cancelled {
 			t.Error("the reset waited for the client to read")
